@@ -1,0 +1,1 @@
+"""The benchmark's protocol: fixed trials, the metrics, and their uncertainty."""

@@ -1,0 +1,120 @@
+"""Scoring a policy."""
+
+import inspect
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+
+from any2track_envs.config import Config
+from any2track_envs.core import Episodes
+from any2track_envs.evaluation.metrics import ERRORS, ErrorMeter
+from any2track_envs.evaluation.results import Evaluation, TrialResult
+from any2track_envs.evaluation.trials import TRIAL_SECONDS, Trials, draw_trials
+from any2track_envs.motion.library import Library
+from any2track_envs.motion.loading import MotionSource, load_motions
+from any2track_envs.presets import preset
+from any2track_envs.state import Reference, State
+from any2track_envs.task.actions import as_actions
+from any2track_envs.validation import check_count
+
+PROTOCOL = {"substeps": 10, "episode_seconds": TRIAL_SECONDS, "max_link_error": 0.2, "max_height_error": 0.2}
+MAX_TRIALS = 1_000_000
+
+
+def evaluate(
+    policy: Any,
+    motions: MotionSource = None,
+    env: str = "Tracking",
+    *,
+    trials: int = 500,
+    seed: int = 0,
+    fps: float | None = None,
+    batch_size: int = 512,
+    threads: int | None = None,
+    progress: Callable[[float], None] | None = None,
+    **settings: Any,
+) -> Evaluation:
+    """Score `policy` on fixed trials of `motions`, under the disturbances of `env` changed by `settings`.
+
+    The policy is a callable from observations (N, size) to actions (N, 29), or has Stable-Baselines3's `predict`.
+    If it has a `task`, it gets that task's observations and action map. If its `oracle` is true, it gets the
+    privileged observations too. `progress` is told the share of the work that is done.
+    """
+    if not (callable(policy) or hasattr(policy, "predict")):
+        raise ValueError(f"a policy is a callable or has predict(), got {policy!r}; for a run folder use load_policy")
+    check_count("trials", trials, most=MAX_TRIALS)
+    check_count("batch_size", batch_size)
+    check_count("seed", seed, least=0)
+    if fixed := [name for name in PROTOCOL if name in settings]:
+        raise ValueError(f"{fixed[0]} is fixed at {PROTOCOL[fixed[0]]} by the evaluation protocol")
+    # Training's map is number 0 by default, so evaluation meets other ground.
+    config = Config(**preset(env), **PROTOCOL, terrain_seed=seed + 1)
+    config = (config.with_task(policy.task) if hasattr(policy, "task") else config).replace(**settings)
+    library = Library(load_motions(motions, fps))
+    drawn, results = draw_trials(library, trials, seed), []
+    for first in range(0, trials, batch_size):
+        wave = Trials(*(column[first : first + batch_size] for column in drawn))
+        run = TrialRun(policy, Episodes(library, config, len(wave.clips), threads), wave)
+        for done in run.steps():
+            if progress:
+                progress((first + done * len(wave.clips)) / trials)
+        results += run.results()
+    protocol = {"env": env, "seed": seed, "clips": len(library.names), "config": config.model_dump(mode="json")}
+    return Evaluation(results, protocol)
+
+
+class TrialRun:
+    """A batch of trials, side by side. One that has ended keeps its row, so a policy's memory stays in step."""
+
+    def __init__(self, policy: Any, episodes: Episodes, trials: Trials) -> None:
+        self._policy, self._episodes, self._trials = policy, episodes, trials
+        self._meter = ErrorMeter(len(trials.clips))
+        self._failed = np.zeros(len(trials.clips), bool)
+        self._memory: Any = None
+        # Stable-Baselines3 samples its actions unless it is told not to.
+        can_sample = hasattr(policy, "predict") and "deterministic" in inspect.signature(policy.predict).parameters
+        self._options = {"deterministic": True} if can_sample else {}
+
+    def steps(self) -> Iterator[float]:
+        """Run to the end, yielding the share that is done after each step."""
+        episodes, library, simulator = self._episodes, self._episodes.library, self._episodes.simulator
+        live = episodes.everyone
+        episodes.start(live, library.first_row[self._trials.clips] + self._trials.frames, self._trials.seeds)
+        total, first = episodes.steps_left(live).sum(), True
+        while len(live):
+            actions, first = self._act(first)[live], False
+            broken = np.isnan(actions).any(axis=1)
+            outcome = episodes.step(live, np.where(broken[:, None], 0, actions))
+            failed = broken | outcome.terminated
+            self._failed[live] = failed
+            good, rows = live[~failed], episodes.rows[live[~failed]]
+            xy_offset = simulator.qpos[good, :2] - simulator.origin[good] - library.root[rows, :2]
+            self._meter.add(good, State(episodes.states[good]), Reference(library.table[rows]), xy_offset)
+            live = live[~(failed | outcome.truncated)]
+            yield 1 - episodes.steps_left(live).sum() / total
+
+    def results(self) -> list[TrialResult]:
+        library, meter = self._episodes.library, self._meter
+        return [
+            TrialResult(
+                clip=library.names[clip],
+                category=library.categories[clip],
+                frame=int(self._trials.frames[i]),
+                success=not self._failed[i],
+                steps=int(meter.counts["mpjpe"][i]),
+                error_sums={name: float(meter.sums[name][i]) for name in ERRORS},
+                error_counts={name: int(meter.counts[name][i]) for name in ERRORS},
+            )
+            for i, clip in enumerate(self._trials.clips)
+        ]
+
+    def _act(self, first: bool) -> np.ndarray:
+        everyone = self._episodes.everyone
+        observations = self._episodes.observations(everyone, privileged=getattr(self._policy, "oracle", False))
+        if hasattr(self._policy, "predict"):
+            starts = np.full(len(everyone), first)
+            actions, self._memory = self._policy.predict(observations, self._memory, starts, **self._options)
+        else:
+            actions = self._policy(observations)
+        return as_actions(actions, (len(everyone),))

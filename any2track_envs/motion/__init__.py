@@ -1,0 +1,1 @@
+"""Reference motions: clips, their files, and the library that environments look frames up in."""

@@ -1,0 +1,95 @@
+"""One reference motion."""
+
+from numbers import Real
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.interpolate import CubicSpline
+from scipy.spatial.transform import Rotation, Slerp
+
+from any2track_envs.robot import CONTROL_HZ, JOINT_NAMES, NUM_JOINTS
+from any2track_envs.state import State, state_vectors
+
+POSE_SIZE = 7 + NUM_JOINTS
+MAX_SECONDS = 4 * 3600
+_MAX_HEIGHT = 10.0  # m; a standing G1's pelvis is at 79 in centimetres
+_MAX_ANGLE = 2 * np.pi
+
+
+class Motion:
+    """Poses (T, 36) at `fps`: root position in m, root quaternion as wxyz, and 29 joint angles in MuJoCo order.
+
+    `qpos` holds them at the control rate of 50 Hz, read-only.
+    """
+
+    fps = CONTROL_HZ
+
+    def __init__(self, qpos: ArrayLike, fps: float = CONTROL_HZ, name: str = "motion") -> None:
+        poses = np.array(qpos, dtype=np.float64)
+        check_poses(poses)
+        if not (isinstance(fps, Real) and 0 < fps < np.inf):
+            raise ValueError(f"fps must be a positive number, got {fps!r}")
+        seconds = (len(poses) - 1) / fps
+        if not 1 / CONTROL_HZ - 1e-9 <= seconds <= MAX_SECONDS:
+            raise ValueError(f"a clip lasts from 0.02 s to 4 hours; {len(poses)} frames at {fps} fps last {seconds:g} s")
+        self.name = name
+        self.qpos = poses if fps == CONTROL_HZ else _resample(poses, fps)
+        self.qpos[:, 3:7] /= np.linalg.norm(self.qpos[:, 3:7], axis=1, keepdims=True)
+        self.qpos.flags.writeable = False
+
+    def __len__(self) -> int:
+        return len(self.qpos)
+
+    def __repr__(self) -> str:
+        return f"Motion({self.name!r}, {self.duration:.2f} s)"
+
+    @property
+    def duration(self) -> float:
+        return (len(self) - 1) / CONTROL_HZ
+
+    @property
+    def category(self) -> str:
+        """The start of the name: `fallAndGetUp` for `fallAndGetUp2_subject3`."""
+        return self.name.split("_")[0].rstrip("0123456789") or self.name
+
+    def velocities(self) -> np.ndarray:
+        """MuJoCo's `qvel` (T, 35), by central differences: linear in the world's frame, angular in the pelvis's."""
+        turns = Rotation.from_quat(self.qpos[:, 3:7], scalar_first=True)
+        spins = np.pad((turns[:-1].inv() * turns[1:]).as_rotvec(), ((1, 1), (0, 0)), mode="edge")
+        rates = np.gradient(self.qpos, axis=0)
+        return CONTROL_HZ * np.hstack([rates[:, :3], (spins[:-1] + spins[1:]) / 2, rates[:, 7:]])
+
+
+def check_poses(poses: np.ndarray) -> None:
+    """Refuse what cannot be a G1's poses, naming the first frame at fault (counted from 0)."""
+    if poses.ndim != 2 or poses.shape[1] != POSE_SIZE:
+        raise ValueError(f"a motion is (frames, 36): position, quaternion and 29 joints; got shape {poses.shape}")
+    if len(poses) < 2:
+        raise ValueError(f"a motion needs at least 2 frames, got {len(poses)}")
+    if not np.isfinite(poses).all():
+        frame, column = np.argwhere(~np.isfinite(poses))[0]
+        raise ValueError(f"frame {frame}, column {column} is {'NaN' if np.isnan(poses[frame, column]) else 'infinite'}")
+    norms = np.linalg.norm(poses[:, 3:7], axis=1)
+    if (off := abs(norms - 1) > 0.05).any():
+        raise ValueError(f"frame {off.argmax()}: columns 3 to 6 are no unit quaternion (norm {norms[off][0]:.3g})")
+    if (high := abs(poses[:, 2]) > _MAX_HEIGHT).any():
+        raise ValueError(f"frame {high.argmax()}: root height {poses[high, 2][0]:g}; positions must be in metres")
+    if (wide := abs(poses[:, 7:]) > _MAX_ANGLE).any():
+        frame, joint = np.argwhere(wide)[0]
+        raise ValueError(f"frame {frame}: {JOINT_NAMES[joint]} is {poses[frame, 7 + joint]:g}; angles must be in radians")
+
+
+def floor_gap(poses: np.ndarray) -> float:
+    """The usual height of the body's lowest point, in m: near 0 for a motion that stands on the floor."""
+    sample = np.ascontiguousarray(poses[:: max(1, len(poses) // 200)])
+    state = State(state_vectors(sample.copy(), np.zeros((len(sample), POSE_SIZE - 1))))
+    return float(np.median((state.height + state.pose.rise).min(axis=1)))
+
+
+def _resample(poses: np.ndarray, fps: float) -> np.ndarray:
+    times = np.arange(len(poses)) / fps
+    ticks = np.minimum(np.arange(int(times[-1] * CONTROL_HZ + 1e-6) + 1) / CONTROL_HZ, times[-1])
+    resampled = CubicSpline(times, poses)(ticks)
+    turns = Rotation.from_quat(poses[:, 3:7], scalar_first=True)
+    resampled[:, 3:7] = Slerp(times, turns)(ticks).as_quat(scalar_first=True)
+    return resampled

@@ -1,0 +1,107 @@
+"""CSV as in Unitree's retarget of LAFAN1: a row per frame, with root position, xyzw quaternion and 29 joints."""
+
+import csv
+import re
+from pathlib import Path
+
+import charset_normalizer
+import numpy as np
+
+from any2track_envs.motion.clip import POSE_SIZE, Motion, check_poses, floor_gap
+from any2track_envs.robot import JOINT_NAMES
+
+_LAFAN1_FPS = 30
+_LAFAN1_NAME = re.compile(r"(dance|fallAndGetUp|fight|fightAndSports|jumps|run|sprint|walk)\d_subject\d", re.IGNORECASE)
+_RATE_IN_NAME = re.compile(r"(?<![\d.])(\d+(?:\.\d+)?)_?(?:fps|hz)", re.IGNORECASE)
+_NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?|[-+]?(nan|inf)", re.IGNORECASE)
+_XYZW, _WXYZ = [6, 3, 4, 5], [3, 4, 5, 6]  # the columns that hold w, x, y and z
+
+
+def read(path: Path, fps: float | None) -> Motion:
+    header, table = _read_table(path)
+    if table.shape[1] == POSE_SIZE + 1 and (np.diff(table[:, 0]) == 1).all():  # a frame counter
+        header, table = header[-POSE_SIZE:], table[:, 1:]
+    if table.shape[1] != POSE_SIZE:
+        raise ValueError(f"rows have {table.shape[1]} values; expected 36 (position, xyzw quaternion, 29 joints)")
+    poses = _by_name(header, table)
+    check_poses(poses)
+    poses[:, 3:7] = poses[:, _quaternion_columns(header, poses)]
+    return Motion(poses, _rate_from_name(path.stem) if fps is None else fps, name=path.stem)
+
+
+def _read_table(path: Path) -> tuple[list[str], np.ndarray]:
+    """The cells of the header, if there is one, and the numbers under it."""
+    text = str(charset_normalizer.from_path(path).best() or "").lstrip("\ufeff")
+    lines = {n: line for n, line in enumerate(text.splitlines(), 1) if line.strip(' \t,;|"')[:1] not in ("", "#")}
+    widest = max(lines.values(), key=len, default="")
+    separator = next((mark for mark in ";\t|," if widest.count(mark) > 1), " ")
+    first = next((n for n, line in lines.items() if _is_data(_cells(line, separator))), None)
+    if first is None:
+        raise ValueError("no rows of numbers; expected 36 values a row (position, xyzw quaternion, 29 joints)")
+    above = [_cells(line.lstrip("#"), separator) for line in text.splitlines()[: first - 1]]
+    header = next((cells for cells in reversed(above) if len(cells) >= POSE_SIZE), [])
+    rows = {n: line.rstrip(separator + " ") for n, line in lines.items() if n >= first}
+    if separator != ",":
+        rows = {n: line.replace(",", ".") for n, line in rows.items()}
+    try:
+        return header, np.loadtxt(rows.values(), delimiter=separator.strip(" ") or None, quotechar='"', ndmin=2)
+    except ValueError as error:
+        raise ValueError(_first_fault(rows, separator) or error) from None
+
+
+def _cells(line: str, separator: str) -> list[str]:
+    try:
+        cells = next(csv.reader([line.rstrip(separator + " ").lstrip(" ")], delimiter=separator, skipinitialspace=True))
+    except csv.Error as error:
+        raise ValueError(f"not a CSV file: {error}") from None
+    return [cell.strip() for cell in cells]
+
+
+def _is_data(cells: list[str]) -> bool:
+    counting = cells[-POSE_SIZE:] == [str(i) for i in range(POSE_SIZE)]  # the header that pandas gives unnamed columns
+    return 2 * sum(bool(_NUMBER.fullmatch(cell)) for cell in cells) > len(cells) and not counting
+
+
+def _first_fault(rows: dict[int, str], separator: str) -> str:
+    width = len(_cells(rows[sorted(rows)[len(rows) // 2]], separator))
+    width = width if width == POSE_SIZE + 1 else POSE_SIZE
+    for number, line in rows.items():
+        cells = _cells(line, separator)
+        if len(cells) != width:
+            return f"line {number} has {len(cells)} values; expected {width}"
+        for column, cell in enumerate(cells, 1):
+            if not _NUMBER.fullmatch(cell):
+                return f"line {number}, value {column}: {cell[:30]!r} is not a number"
+    return ""
+
+
+def _by_name(header: list[str], table: np.ndarray) -> np.ndarray:
+    """Put the joints in MuJoCo's order where the header names them. The other columns keep their order."""
+    names = [re.sub(r"[\s-]", "_", name.lower()).removesuffix("_dof").removesuffix("_joint") for name in header]
+    if not set(names) & set(JOINT_NAMES):
+        return table
+    if missing := [joint for joint in JOINT_NAMES if joint not in names]:
+        raise ValueError(f"the header names joints, but not {missing[0]}")
+    if len(names) != POSE_SIZE:
+        raise ValueError(f"the header has {len(names)} names for 36 columns")
+    root = [i for i, name in enumerate(names) if name not in JOINT_NAMES]
+    order = root + [names.index(joint) for joint in JOINT_NAMES]
+    header[:] = [header[i] for i in order]
+    return table[:, order]
+
+
+def _quaternion_columns(header: list[str], poses: np.ndarray) -> list[int]:
+    """LAFAN1's order is xyzw, but files that look the same hold wxyz. Names decide, or else the feet do."""
+    axes = [name[-1:].lower() for name in header[3:7]]
+    if sorted(axes) == list("wxyz"):
+        return [3 + axes.index(axis) for axis in "wxyz"]
+    as_xyzw, as_wxyz = (abs(floor_gap(poses[:, np.r_[:3, order, 7:POSE_SIZE]])) for order in (_XYZW, _WXYZ))
+    return _WXYZ if as_wxyz < 0.05 and as_xyzw > 0.1 else _XYZW
+
+
+def _rate_from_name(name: str) -> float:
+    if stated := _RATE_IN_NAME.search(name):
+        return float(stated[1])
+    if _LAFAN1_NAME.match(name):
+        return _LAFAN1_FPS
+    raise ValueError("a CSV does not state its frame rate; pass fps (LAFAN1's is 30) or name it like walk_30fps.csv")

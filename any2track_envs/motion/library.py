@@ -1,0 +1,69 @@
+"""Many clips in one table, so that a batch of goals is one look-up."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from any2track_envs.kinematics import NUM_SOLE_POINTS
+from any2track_envs.motion.clip import Motion
+from any2track_envs.state import STATE_SIZE, Reference, state_vectors, with_feet_height, world_axes
+from any2track_envs.validation import check_names
+
+
+class Library:
+    """Frames are addressed by their row in the table.
+
+    After each clip's last frame comes a row that holds that pose at rest. Looking past the end stops
+    there, so it never shows the next clip.
+    """
+
+    def __init__(self, motions: Sequence[Motion]) -> None:
+        self.names = np.array([motion.name for motion in motions], dtype=object)
+        self.categories = [motion.category for motion in motions]
+        self.lengths = np.array([len(motion) for motion in motions])
+        self.first_row = np.cumsum(self.lengths + 1) - (self.lengths + 1)
+        self.clip_of_row = np.repeat(np.arange(len(motions), dtype=np.int32), self.lengths + 1)
+        self.rest_row = (self.first_row + self.lengths)[self.clip_of_row]
+        self.table = np.empty((len(self.clip_of_row), STATE_SIZE + NUM_SOLE_POINTS), np.float32)
+        self.root = np.empty((len(self.table), 7))  # position and quaternion
+        for motion, first in zip(motions, self.first_row, strict=True):
+            qpos = np.pad(motion.qpos, ((0, 1), (0, 0)), mode="edge")
+            qvel = np.pad(motion.velocities(), ((0, 1), (0, 0)))
+            self.table[first : first + len(qpos)] = with_feet_height(state_vectors(qpos, qvel))
+            self.root[first : first + len(qpos)] = qpos[:, :7]
+
+    def find_clip(self, clip: str | int) -> int:
+        """A clip's index, from its name or its index."""
+        if isinstance(clip, int | np.integer):
+            if not 0 <= clip < len(self.names):
+                raise ValueError(f"clip index {clip} is outside 0 to {len(self.names) - 1}")
+            return int(clip)
+        check_names("clip", [clip], self.names)
+        matches = np.flatnonzero(self.names == clip)
+        if len(matches) > 1:
+            raise ValueError(f"clips {matches.tolist()} are all named {clip!r}; choose one by its index")
+        return int(matches[0])
+
+    def ahead(self, rows: np.ndarray, frames: int | np.ndarray) -> np.ndarray:
+        return np.minimum(rows + frames, self.rest_row[rows])
+
+    def frames_left(self, rows: np.ndarray) -> np.ndarray:
+        return self.rest_row[rows] - 1 - rows
+
+    def lookahead(self, rows: np.ndarray) -> Callable[[int], Reference]:
+        """A function from a number of frames to the reference that far past `rows`. It remembers its answers."""
+        rows = rows.copy()
+        known: dict[int, Reference] = {}
+
+        def reference(frames: int) -> Reference:
+            if frames not in known:
+                known[frames] = Reference(self.table.take(self.ahead(rows, frames), axis=0))
+            return known[frames]
+
+        return reference
+
+    def simulator_state(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """MuJoCo's `qpos` and `qvel` of these frames."""
+        frame = Reference(self.table[rows])
+        world_velocity = (world_axes(frame) @ frame.lin_vel[:, :, None])[:, :, 0]
+        return np.hstack([self.root[rows], frame.joint_pos]), np.hstack([world_velocity, frame.ang_vel, frame.joint_vel])

@@ -1,0 +1,1 @@
+"""The task, as pure functions of the robot's state and the reference."""

@@ -1,0 +1,22 @@
+"""Differences between the robot and its reference, shared by observations, rewards and metrics."""
+
+from any2track_envs.state import Array, Sensed, State
+
+
+def heading_error(robot: Sensed, reference: Sensed) -> Array:
+    """Cosine and sine (N, 2) of the turn about the vertical from reference to robot. It holds for lying poses too."""
+    x, y, goal_x, goal_y = robot.heading, robot.leftward, reference.heading, reference.leftward
+    return 0.5 * robot.xp.stack([x * goal_x + y * goal_y, y * goal_x - x * goal_y], axis=1).sum(-1)
+
+
+def link_distances(robot: Sensed, reference: Sensed) -> Array:
+    """Distance (N, 30) between matching links, each robot in its own pelvis frame."""
+    offset = robot.pose.links - reference.pose.links
+    # The tiny constant keeps the gradient finite at zero.
+    return robot.xp.sqrt(robot.xp.einsum("nij,nij->ni", offset, offset) + 1e-14)
+
+
+def tracking_errors(robot: State, reference: State) -> tuple[Array, Array]:
+    """The two errors (N,) that decide a failure, in m: mean link error and root height error."""
+    links = link_distances(robot, reference)
+    return links.sum(-1) / links.shape[-1], abs(robot.height - reference.height)[:, 0]

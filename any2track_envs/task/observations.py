@@ -1,0 +1,83 @@
+"""Observation terms. Each maps a `View` to a list of (N, k) arrays."""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from typing import Generic, TypeVar
+
+from any2track_envs.kinematics import NUM_SOLE_POINTS
+from any2track_envs.robot import DEFAULT_POSE, LINK_NAMES
+from any2track_envs.state import Array, Reference, Sensed, State
+from any2track_envs.task.errors import heading_error
+from any2track_envs.validation import check_names
+
+RobotT = TypeVar("RobotT", bound=Sensed)
+
+SPEED_SCALE = 0.05  # brings rad/s near 1
+SOON, LATER = 5, 12  # how far the preview looks, in frames
+MAX_LOOKAHEAD = LATER
+_LEGS = slice(0, 12)
+_LIMBS = [i for i, name in enumerate(LINK_NAMES) if any(p in name for p in ("knee", "ankle_roll", "elbow", "wrist_yaw"))]
+
+
+@dataclass
+class View(Generic[RobotT]):
+    """What a term may read. A policy's terms get a `Sensed` robot, which has no height, position or linear velocity."""
+
+    robot: RobotT
+    last_action: Array
+    reference: Callable[[int], Reference]  # so many frames ahead: 1 is the goal of the coming step
+    dynamics: Array = None  # the episode's drawn parameters; given to privileged terms only
+
+
+def goal_root(view: View[Sensed], ahead: int = 1) -> list[Array]:
+    goal = view.reference(ahead)
+    return [goal.height, goal.gravity, goal.lin_vel, SPEED_SCALE * goal.ang_vel, goal.feet_height]
+
+
+def goal_preview(view: View[Sensed]) -> list[Array]:
+    return [p for ahead in (SOON, LATER) for p in (*goal_root(view, ahead), view.reference(ahead).joint_pos[:, _LEGS])]
+
+
+def root_error(view: View[State]) -> list[Array]:
+    robot, now = view.robot, view.reference(0)
+    return [robot.height - now.height, robot.lin_vel - now.lin_vel, robot.feet_height - now.feet_height]
+
+
+def true_state(view: View[State]) -> list[Array]:
+    robot = view.robot
+    speeds = [SPEED_SCALE * robot.ang_vel, SPEED_SCALE * robot.joint_vel]
+    return [robot.height, robot.lin_vel, robot.gravity, robot.joint_pos, *speeds]
+
+
+OBSERVATIONS: dict[str, Callable[[View[Sensed]], list[Array]]] = {
+    "gyro": lambda v: [SPEED_SCALE * v.robot.ang_vel],
+    "gravity": lambda v: [v.robot.gravity],
+    "joint_position": lambda v: [v.robot.joint_pos - v.robot.constant(DEFAULT_POSE)],
+    "joint_velocity": lambda v: [SPEED_SCALE * v.robot.joint_vel],
+    "last_action": lambda v: [v.last_action],
+    "feet_drop": lambda v: [v.robot.pose.rise[:, :NUM_SOLE_POINTS]],
+    "joint_position_error": lambda v: [v.reference(1).joint_pos - v.robot.joint_pos],
+    "joint_velocity_error": lambda v: [SPEED_SCALE * (v.reference(1).joint_vel - v.robot.joint_vel)],
+    "tilt_error": lambda v: [v.reference(1).gravity - v.robot.gravity],
+    "heading_error": lambda v: [heading_error(v.robot, v.reference(1))],
+    "goal_root": goal_root,
+    "goal_links": lambda v: [v.reference(1).pose.links[:, _LIMBS].reshape(-1, 3 * len(_LIMBS))],
+    "goal_preview": goal_preview,
+}
+
+PRIVILEGED_OBSERVATIONS: dict[str, Callable[[View[State]], list[Array]]] = {
+    "true_state": true_state,
+    "root_error": root_error,
+    "dynamics": lambda v: [v.dynamics],
+}
+
+
+class Observer(Generic[RobotT]):
+    """Joins the named terms into one (N, size) observation."""
+
+    def __init__(self, names: Iterable[str], terms: Mapping[str, Callable[[View[RobotT]], list[Array]]]) -> None:
+        check_names("observation term", names, terms)
+        self._terms = [terms[name] for name in names]
+
+    def __call__(self, view: View[RobotT]) -> Array:
+        return view.robot.xp.concatenate([part for term in self._terms for part in term(view)], axis=1)

@@ -1,0 +1,122 @@
+"""Reward terms. Each maps a `Step` to a residual (N, k) that is zero when all is well."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from any2track_envs.config import Reward
+from any2track_envs.robot import CONTROL_DT, CONTROL_HZ, JOINT_RANGE, LINK_NAMES, SPEED_LIMIT
+from any2track_envs.state import Array, State
+from any2track_envs.task.errors import heading_error, link_distances
+from any2track_envs.validation import check_names
+
+_TORSO = LINK_NAMES.index("torso_link")
+_ARMS, _BELOW_ARMS = slice(_TORSO + 1, None), slice(0, _TORSO + 1)
+_FEET = [LINK_NAMES.index(f"{side}_ankle_roll_link") for side in ("left", "right")]
+_RANGE_CENTRE = JOINT_RANGE.mean(axis=1)
+_SOFT_HALF_RANGE = 0.95 * (JOINT_RANGE[:, 1] - _RANGE_CENTRE)
+_ALIGNED = np.array([1, 0], np.float32)
+
+
+@dataclass
+class Step:
+    """One control step, seen from its end. An imagined step has no torques, contacts or termination."""
+
+    robot: State
+    reference: State
+    action: Array
+    last_action: Array
+    target: Array
+    last_target: Array
+    last_joint_vel: Array
+    torque: Array = None
+    self_collisions: Array = None
+    terminated: Array = None
+
+
+def _flat(values: Array) -> Array:
+    return values.reshape(len(values), -1)
+
+
+def _link_offsets(step: Step, links: slice | list[int]) -> Array:
+    return _flat(step.robot.pose.links[:, links] - step.reference.pose.links[:, links])
+
+
+def torso_tilt(step: Step) -> Array:
+    """Gravity as each torso sees it: the roll and pitch error, without the singularity of Euler angles."""
+    mine, goal = (state.gravity[:, None] @ state.pose.rotations[:, _TORSO] for state in (step.robot, step.reference))
+    return (mine - goal)[:, 0]
+
+
+def body_rotation(step: Step) -> Array:
+    """The angle between matching links. Two rotation matrices lie sqrt(8) sin(angle / 2) apart."""
+    xp, gap = step.robot.xp, step.robot.pose.rotations - step.reference.pose.rotations
+    return 2 * xp.arcsin(xp.sqrt(xp.einsum("nijk,nijk->ni", gap, gap) / 8.00001))  # rounding must not pass 1
+
+
+def joint_position_limit(step: Step) -> Array:
+    robot = step.robot
+    excess = abs(robot.joint_pos - robot.constant(_RANGE_CENTRE)) - robot.constant(_SOFT_HALF_RANGE)
+    return excess * (excess > 0)
+
+
+def joint_velocity_limit(step: Step) -> Array:
+    return (abs(step.robot.joint_vel) - step.robot.constant(SPEED_LIMIT)).clip(0, 1)
+
+
+REWARDS: dict[str, Callable[[Step], Array]] = {
+    "upper_body_position": lambda s: _link_offsets(s, _ARMS),
+    "lower_body_position": lambda s: _link_offsets(s, _BELOW_ARMS),
+    "feet_position": lambda s: _link_offsets(s, _FEET),
+    "link_distance": lambda s: link_distances(s.robot, s.reference),
+    "torso_tilt": torso_tilt,
+    "body_rotation": body_rotation,
+    "body_linear_velocity": lambda s: _flat(s.robot.link_velocities[0] - s.reference.link_velocities[0]),
+    "body_angular_velocity": lambda s: _flat(s.robot.link_velocities[1] - s.reference.link_velocities[1]),
+    "joint_position": lambda s: s.robot.joint_pos - s.reference.joint_pos,
+    "joint_velocity": lambda s: s.robot.joint_vel - s.reference.joint_vel,
+    "root_linear_velocity": lambda s: s.robot.lin_vel - s.reference.lin_vel,
+    "root_angular_velocity": lambda s: s.robot.ang_vel - s.reference.ang_vel,
+    "root_height": lambda s: s.robot.height - s.reference.height,
+    "root_tilt": lambda s: s.robot.gravity - s.reference.gravity,
+    "root_heading": lambda s: heading_error(s.robot, s.reference) - s.robot.constant(_ALIGNED),
+    "feet_height": lambda s: s.robot.feet_height - s.reference.feet_height,
+    "action_rate": lambda s: s.action - s.last_action,
+    "target_rate": lambda s: s.target - s.last_target,
+    "joint_velocity_rate": lambda s: (s.robot.joint_vel - s.last_joint_vel) * CONTROL_HZ,
+    "torque": lambda s: s.torque,
+    "joint_position_limit": joint_position_limit,
+    "joint_velocity_limit": joint_velocity_limit,
+    "self_collision": lambda s: s.self_collisions,
+    "termination": lambda s: s.terminated,
+}
+
+_L2_SOFTNESS = 0.1  # as a share of the term's scale; rounds the norm's kink at zero
+
+
+class Scorer:
+    """Weighs the configured terms. Their sum is the step's reward."""
+
+    def __init__(self, rewards: Mapping[str, Reward]) -> None:
+        check_names("reward term", rewards, REWARDS)
+        if not rewards:
+            raise ValueError("rewards: give at least one term")
+        self.names = tuple(rewards)
+        self._terms = [(REWARDS[name], term.norm, _L2_SOFTNESS * (term.scale or 0.1)) for name, term in rewards.items()]
+        self._weights = np.array([[term.weight * CONTROL_DT] for term in rewards.values()], np.float32)
+        self._decay = np.array([[-1 / term.scale if term.scale else 0] for term in rewards.values()], np.float32)
+
+    def __call__(self, step: Step) -> Array:
+        """Each term's share of the reward, (terms, N)."""
+        xp, constant = step.robot.xp, step.robot.constant
+        sizes = xp.concatenate([_size(term(step), norm, softness) for term, norm, softness in self._terms])
+        sizes, decay = sizes.reshape(len(self._terms), -1), constant(self._decay)
+        return constant(self._weights) * xp.where(decay < 0, xp.exp(decay * sizes), sizes)
+
+
+def _size(residual: Array, norm: str, softness: float) -> Array:
+    if norm == "l1":
+        return abs(residual).sum(-1)
+    squares = (residual * residual).sum(-1)
+    return squares if norm == "squares" else (squares + softness**2) ** 0.5 - softness

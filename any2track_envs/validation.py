@@ -1,0 +1,46 @@
+"""Frozen, checked settings whose faults read as one line."""
+
+import difflib
+from collections.abc import Iterable
+from numbers import Integral
+from typing import Any, Self
+
+import pydantic
+
+
+class Settings(pydantic.BaseModel):
+    """Base of every group of settings. Unknown keys and bad values raise a one-line `ValueError`."""
+
+    model_config = pydantic.ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
+
+    def __init__(self, /, **values: Any) -> None:
+        check_names("setting", values, type(self).model_fields)
+        try:
+            super().__init__(**values)
+        except pydantic.ValidationError as error:
+            fault = error.errors()[0]
+            name = ".".join(map(str, fault["loc"]))
+            if fault["type"] == "value_error":
+                raise ValueError(f"{name}: {fault['ctx']['error']}".removeprefix(": ")) from None
+            raise ValueError(f"{name}: {fault['msg'].lower()}, got {fault['input']!r}") from None
+
+    def replace(self, **changes: Any) -> Self:
+        return type(self)(**(dict(self) | changes))
+
+
+def check_names(kind: str, names: Iterable[str], known: Iterable[str]) -> None:
+    """Refuse a name that is not among `known`, suggesting the likely one."""
+    known = list(known)
+    for name in names:
+        if name not in known:
+            close = difflib.get_close_matches(str(name), known, n=1)
+            listed = ", ".join(known[:40]) + (", ..." if len(known) > 40 else "")
+            hint = f"did you mean {close[0]!r}?" if close else f"choose from {listed}"
+            raise ValueError(f"unknown {kind} {name!r}; {hint}")
+
+
+def check_count(name: str, value: Any, least: int = 1, most: int = 2**63 - 2) -> None:
+    if not isinstance(value, Integral) or isinstance(value, bool) or int(value) < least:
+        raise ValueError(f"{name} must be a whole number, at least {least}; got {value!r}")
+    if int(value) > most:
+        raise ValueError(f"{name} is limited to {most:,}; got {value:,}")

@@ -1,0 +1,1 @@
+"""Batched physics, and everything that disturbs it."""
