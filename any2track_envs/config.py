@@ -143,3 +143,7 @@ class Config(Task):
 
     def with_task(self, task: Task) -> "Config":
         return self.replace(**{name: getattr(task, name) for name in Task.model_fields})
+
+    @property
+    def task(self) -> Task:
+        return Task(**{name: getattr(self, name) for name in Task.model_fields})

@@ -81,7 +81,9 @@ class Episodes:
 
         robot = State(states)
         link_error, height_error = tracking_errors(robot, goal)
-        terminated = diverged | (link_error > self.config.max_link_error) | (height_error > self.config.max_height_error)
+        terminated = (
+            diverged | (link_error > self.config.max_link_error) | (height_error > self.config.max_height_error)
+        )
         if terminated.any():
             self.sampler.record_failures(rows[terminated])
         step = Step(
@@ -107,7 +109,9 @@ class Episodes:
 
     def observe_privileged(self, ids: np.ndarray) -> np.ndarray:
         robot, reference = State(self.states[ids]), self.library.lookahead(self.rows[ids])
-        return self._observe_privileged(View(robot, self.last_action[ids], reference, self.simulator.dynamics.drawn[ids]))
+        return self._observe_privileged(
+            View(robot, self.last_action[ids], reference, self.simulator.dynamics.drawn[ids])
+        )
 
     def observations(self, ids: np.ndarray, privileged: bool) -> np.ndarray | dict[str, np.ndarray]:
         """What an agent is handed: the policy's observations, alone or in a dict beside the privileged ones."""

@@ -97,7 +97,11 @@ def _place_links(
             for row in range(3):
                 above = _at(rotations[n, p], row)
                 links[n, i, row] = links[n, p, row] + _dot(above, _at(offset, i))
-                x, y, z = _dot(above, _column(rest, i, 0)), _dot(above, _column(rest, i, 1)), _dot(above, _column(rest, i, 2))
+                x, y, z = (
+                    _dot(above, _column(rest, i, 0)),
+                    _dot(above, _column(rest, i, 1)),
+                    _dot(above, _column(rest, i, 2)),
+                )
                 if axis[i] == 0:
                     y, z = c * y + s * z, c * z - s * y
                 elif axis[i] == 1:

@@ -20,9 +20,13 @@ def env_id(name: str) -> str:
     return f"Any2Track-G1-{name}-v0"
 
 
-def preset(env: str) -> dict[str, Any]:
-    """The settings of an environment, given by its short name or its full id, in any letter case."""
-    for name, settings in PRESETS.items():
-        if env.lower() in (name.lower(), env_id(name).lower()):
-            return dict(settings)
+def short_name(env: str) -> str:
+    """The key in `PRESETS` of an environment that is given by its short name or its full id, in any letter case."""
+    for name in PRESETS:
+        if str(env).lower() in (name.lower(), env_id(name).lower()):
+            return name
     raise ValueError(f"unknown environment {env!r}; choose from {', '.join(PRESETS)}")
+
+
+def preset(env: str) -> dict[str, Any]:
+    return dict(PRESETS[short_name(env)])

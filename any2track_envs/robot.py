@@ -23,7 +23,9 @@ KP = MODEL.actuator_gainprm[:, 0].astype(np.float32)
 KD = -MODEL.actuator_biasprm[:, 2].astype(np.float32)
 TORQUE_LIMIT = MODEL.actuator_forcerange[:, 1].astype(np.float32)
 JOINT_RANGE = MODEL.jnt_range[1:].astype(np.float32)
-SPEED_LIMIT = np.array([32, 32, 32, 20, 37, 37] * 2 + [32, 37, 37] + [37] * 14, np.float32)  # rad/s, as in the paper's code
+SPEED_LIMIT = np.array(
+    [32, 32, 32, 20, 37, 37] * 2 + [32, 37, 37] + [37] * 14, np.float32
+)  # rad/s, as in the paper's code
 DEFAULT_POSE = np.array(
     [-0.2, 0, 0, 0.4, -0.2, 0] * 2 + [0] * 3 + [0.1, 0.25, 0, 1.1, 0, 0, 0] + [0.1, -0.25, 0, 1.1, 0, 0, 0], np.float32
 )

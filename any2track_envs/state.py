@@ -28,7 +28,9 @@ FIELDS = {
     "lin_vel": 3,
     "height": 1,
 }
-COLUMNS = {name: slice(*ends) for name, ends in zip(FIELDS, pairwise(accumulate(FIELDS.values(), initial=0)), strict=True)}
+COLUMNS = {
+    name: slice(*ends) for name, ends in zip(FIELDS, pairwise(accumulate(FIELDS.values(), initial=0)), strict=True)
+}
 SENSED_SIZE = COLUMNS["joint_vel"].stop
 STATE_SIZE = COLUMNS["height"].stop
 _SLICES = tuple(COLUMNS.values())
@@ -58,6 +60,9 @@ class Sensed:
     @cached_property
     def pose(self) -> Any:
         return kinematics.forward(self.joint_pos, self.gravity)
+
+    def moved(self):
+        return kinematics.forward(self.joint_pos + 0.01 * self.joint_vel, self.gravity)
 
     @cached_property
     def link_velocities(self) -> tuple[Array, Array]:

@@ -11,7 +11,9 @@ import pydantic
 class Settings(pydantic.BaseModel):
     """Base of every group of settings. Unknown keys and bad values raise a one-line `ValueError`."""
 
-    model_config = pydantic.ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
+    model_config = pydantic.ConfigDict(
+        frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True, use_attribute_docstrings=True
+    )
 
     def __init__(self, /, **values: Any) -> None:
         check_names("setting", values, type(self).model_fields)

@@ -31,7 +31,9 @@ class Motion:
             raise ValueError(f"fps must be a positive number, got {fps!r}")
         seconds = (len(poses) - 1) / fps
         if not 1 / CONTROL_HZ - 1e-9 <= seconds <= MAX_SECONDS:
-            raise ValueError(f"a clip lasts from 0.02 s to 4 hours; {len(poses)} frames at {fps} fps last {seconds:g} s")
+            raise ValueError(
+                f"a clip lasts from 0.02 s to 4 hours; {len(poses)} frames at {fps} fps last {seconds:g} s"
+            )
         self.name = name
         self.qpos = poses if fps == CONTROL_HZ else _resample(poses, fps)
         self.qpos[:, 3:7] /= np.linalg.norm(self.qpos[:, 3:7], axis=1, keepdims=True)
@@ -76,7 +78,9 @@ def check_poses(poses: np.ndarray) -> None:
         raise ValueError(f"frame {high.argmax()}: root height {poses[high, 2][0]:g}; positions must be in metres")
     if (wide := abs(poses[:, 7:]) > _MAX_ANGLE).any():
         frame, joint = np.argwhere(wide)[0]
-        raise ValueError(f"frame {frame}: {JOINT_NAMES[joint]} is {poses[frame, 7 + joint]:g}; angles must be in radians")
+        raise ValueError(
+            f"frame {frame}: {JOINT_NAMES[joint]} is {poses[frame, 7 + joint]:g}; angles must be in radians"
+        )
 
 
 def floor_gap(poses: np.ndarray) -> float:

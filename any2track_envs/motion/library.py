@@ -66,4 +66,6 @@ class Library:
         """MuJoCo's `qpos` and `qvel` of these frames."""
         frame = Reference(self.table[rows])
         world_velocity = (world_axes(frame) @ frame.lin_vel[:, :, None])[:, :, 0]
-        return np.hstack([self.root[rows], frame.joint_pos]), np.hstack([world_velocity, frame.ang_vel, frame.joint_vel])
+        return np.hstack([self.root[rows], frame.joint_pos]), np.hstack(
+            [world_velocity, frame.ang_vel, frame.joint_vel]
+        )

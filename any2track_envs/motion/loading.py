@@ -13,6 +13,7 @@ from any2track_envs.motion.formats import lafan1_csv, native
 
 MotionSource: TypeAlias = "str | os.PathLike[str] | Motion | Iterable[MotionSource] | None"
 
+BUILTIN = "builtin"
 _READERS = {".csv": lafan1_csv.read, ".npz": native.read}
 _MAX_FILE_BYTES = 2**29
 _MAX_FLOOR_GAP = 0.04  # m
@@ -48,7 +49,7 @@ def save_motion(path: str | os.PathLike[str], motion: Motion) -> None:
 
 def load_motions(source: MotionSource = None, fps: float | None = None) -> list[Motion]:
     """Read a file, a folder, a glob, `Motion` objects, or a list of these. `None` and "builtin" are the built-in clips."""
-    if source is None or (isinstance(source, str) and source == "builtin"):
+    if source is None or (isinstance(source, str) and source == BUILTIN):
         source = str(files("any2track_motions"))
     if isinstance(source, Motion):
         return [source]

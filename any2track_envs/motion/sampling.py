@@ -19,6 +19,9 @@ class StartSampler:
         clips = zip(library.first_row, library.lengths, strict=True)
         self._first_rows = np.concatenate([first + np.arange(0, length - 1, _BIN_FRAMES) for first, length in clips])
         self._sizes = np.minimum(library.frames_left(self._first_rows), _BIN_FRAMES)
+        self.forget()
+
+    def forget(self) -> None:
         self.restore(np.zeros(len(self._sizes)))
 
     def restore(self, failures: np.ndarray) -> None:

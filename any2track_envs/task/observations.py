@@ -16,7 +16,9 @@ SPEED_SCALE = 0.05  # brings rad/s near 1
 SOON, LATER = 5, 12  # how far the preview looks, in frames
 MAX_LOOKAHEAD = LATER
 _LEGS = slice(0, 12)
-_LIMBS = [i for i, name in enumerate(LINK_NAMES) if any(p in name for p in ("knee", "ankle_roll", "elbow", "wrist_yaw"))]
+_LIMBS = [
+    i for i, name in enumerate(LINK_NAMES) if any(p in name for p in ("knee", "ankle_roll", "elbow", "wrist_yaw"))
+]
 
 
 @dataclass
@@ -36,6 +38,13 @@ def goal_root(view: View[Sensed], ahead: int = 1) -> list[Array]:
 
 def goal_preview(view: View[Sensed]) -> list[Array]:
     return [p for ahead in (SOON, LATER) for p in (*goal_root(view, ahead), view.reference(ahead).joint_pos[:, _LEGS])]
+
+
+def odo(s):
+    moved = s.moved()
+    feet = s.pose.links[:, 6:13:6]
+    v = (moved.links[:, 6:13:6] - feet) * 100 + s.xp.linalg.cross(s.ang_vel[:, None], feet)
+    return v.reshape(-1, 6), feet.reshape(-1, 6)
 
 
 def root_error(view: View[State]) -> list[Array]:
@@ -60,6 +69,7 @@ OBSERVATIONS: dict[str, Callable[[View[Sensed]], list[Array]]] = {
     "joint_velocity_error": lambda v: [SPEED_SCALE * (v.reference(1).joint_vel - v.robot.joint_vel)],
     "tilt_error": lambda v: [v.reference(1).gravity - v.robot.gravity],
     "heading_error": lambda v: [heading_error(v.robot, v.reference(1))],
+    "odo": lambda v: list(odo(v.robot)),
     "goal_root": goal_root,
     "goal_links": lambda v: [v.reference(1).pose.links[:, _LIMBS].reshape(-1, 3 * len(_LIMBS))],
     "goal_preview": goal_preview,

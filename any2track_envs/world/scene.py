@@ -47,7 +47,9 @@ def _add_contacts(spec: mujoco.MjSpec, friction: float) -> None:
         if geom.name != "ground" and geom.classname.name != "instep":
             spec.add_pair(geomname1="ground", geomname2=geom.name, condim=3, friction=[friction, friction, 0, 0, 0])
     limbs = [[f"{side}_{part}" for part in limb] for limb in (_LEG, _ARM) for side in ("left", "right")]
-    pairs = [(a, b) for one, other in combinations([["pelvis", "torso", "head"], *limbs], 2) for a in one for b in other]
+    pairs = [
+        (a, b) for one, other in combinations([["pelvis", "torso", "head"], *limbs], 2) for a in one for b in other
+    ]
     pairs += [(f"{side}_{high}", f"{side}_foot") for side in ("left", "right") for high in ("hip", "thigh")]
     for first, second in pairs:
         if not (first == "pelvis" and second.endswith("hip")):  # these overlap by design
@@ -56,11 +58,15 @@ def _add_contacts(spec: mujoco.MjSpec, friction: float) -> None:
 
 def _add_sensors(spec: mujoco.MjSpec) -> None:
     contact, subtree = mujoco.mjtSensor.mjSENS_CONTACT, mujoco.mjtObj.mjOBJ_XBODY
-    count, distance = (1 << int(f) for f in (mujoco.mjtConDataField.mjCONDATA_FOUND, mujoco.mjtConDataField.mjCONDATA_DIST))
+    count, distance = (
+        1 << int(f) for f in (mujoco.mjtConDataField.mjCONDATA_FOUND, mujoco.mjtConDataField.mjCONDATA_DIST)
+    )
     any_contact, deepest_contact = 0, 1
     within_robot = {"objtype": subtree, "objname": "pelvis", "reftype": subtree, "refname": "pelvis"}
     spec.add_sensor(type=contact, intprm=[count, any_contact, 1], **within_robot)
-    spec.add_sensor(type=contact, intprm=[distance, deepest_contact, 1], objtype=mujoco.mjtObj.mjOBJ_GEOM, objname="ground")
+    spec.add_sensor(
+        type=contact, intprm=[distance, deepest_contact, 1], objtype=mujoco.mjtObj.mjOBJ_GEOM, objname="ground"
+    )
 
 
 def _add_payload(spec: mujoco.MjSpec, mass: float) -> None:

@@ -9,6 +9,7 @@ from mujoco.batch import Batch, SimulationError
 from any2track_envs.config import Config
 from any2track_envs.robot import CONTROL_DT
 from any2track_envs.state import COLUMNS, state_vectors
+from any2track_envs.validation import check_count
 from any2track_envs.world.disturbances import Dynamics, Pushes, Sensors
 from any2track_envs.world.randomness import EpisodeRandom
 from any2track_envs.world.scene import GROUND_DISTANCE, SELF_COLLISIONS, build_model
@@ -26,6 +27,8 @@ class Simulator:
     """Methods take `ids`, the sorted indices of the simulations to work on."""
 
     def __init__(self, config: Config, count: int, threads: int | None = None) -> None:
+        if threads is not None:
+            check_count("threads", threads)
         self.config = config
         self.terrain = Terrain(config) if config.terrain_height else None
         self.model = build_model(config, self.terrain)

@@ -14,7 +14,8 @@ _LAFAN1_FPS = 30
 _LAFAN1_NAME = re.compile(r"(dance|fallAndGetUp|fight|fightAndSports|jumps|run|sprint|walk)\d_subject\d", re.IGNORECASE)
 _RATE_IN_NAME = re.compile(r"(?<![\d.])(\d+(?:\.\d+)?)_?(?:fps|hz)", re.IGNORECASE)
 _NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?|[-+]?(nan|inf)", re.IGNORECASE)
-_XYZW, _WXYZ = [6, 3, 4, 5], [3, 4, 5, 6]  # the columns that hold w, x, y and z
+_XYZW = [0, 1, 2, 6, 3, 4, 5]  # LAFAN1's columns for position x, y, z and quaternion w, x, y, z
+_QUATERNION_NAME = re.compile(r"quat|rot|ori|(^|_)q_?[wxyz]$")
 
 
 def read(path: Path, fps: float | None) -> Motion:
@@ -23,9 +24,14 @@ def read(path: Path, fps: float | None) -> Motion:
         header, table = header[-POSE_SIZE:], table[:, 1:]
     if table.shape[1] != POSE_SIZE:
         raise ValueError(f"rows have {table.shape[1]} values; expected 36 (position, xyzw quaternion, 29 joints)")
-    poses = _by_name(header, table)
+    names = [re.sub(r"[\s-]", "_", name.lower()).removesuffix("_dof").removesuffix("_joint") for name in header]
+    columns = _joints_last(names)
+    named_root = _root_order([names[i] for i in columns[:7]]) if len(names) == POSE_SIZE else None
+    poses = table[:, columns]
+    poses[:, :7] = poses[:, named_root or _XYZW]
     check_poses(poses)
-    poses[:, 3:7] = poses[:, _quaternion_columns(header, poses)]
+    if not named_root:
+        poses = _the_right_way_up(poses)
     return Motion(poses, _rate_from_name(path.stem) if fps is None else fps, name=path.stem)
 
 
@@ -75,28 +81,29 @@ def _first_fault(rows: dict[int, str], separator: str) -> str:
     return ""
 
 
-def _by_name(header: list[str], table: np.ndarray) -> np.ndarray:
-    """Put the joints in MuJoCo's order where the header names them. The other columns keep their order."""
-    names = [re.sub(r"[\s-]", "_", name.lower()).removesuffix("_dof").removesuffix("_joint") for name in header]
+def _joints_last(names: list[str]) -> list[int]:
+    """The root's columns as they come, then the joints': in MuJoCo's order, if the header names them."""
     if not set(names) & set(JOINT_NAMES):
-        return table
+        return list(range(POSE_SIZE))
     if missing := [joint for joint in JOINT_NAMES if joint not in names]:
         raise ValueError(f"the header names joints, but not {missing[0]}")
-    if len(names) != POSE_SIZE:
-        raise ValueError(f"the header has {len(names)} names for 36 columns")
     root = [i for i, name in enumerate(names) if name not in JOINT_NAMES]
-    order = root + [names.index(joint) for joint in JOINT_NAMES]
-    header[:] = [header[i] for i in order]
-    return table[:, order]
+    if (len(names), len(root)) != (POSE_SIZE, 7):
+        raise ValueError(f"the header must name 7 root columns and 29 joints, once each; it has {len(names)} names")
+    return root + [names.index(joint) for joint in JOINT_NAMES]
 
 
-def _quaternion_columns(header: list[str], poses: np.ndarray) -> list[int]:
-    """LAFAN1's order is xyzw, but files that look the same hold wxyz. Names decide, or else the feet do."""
-    axes = [name[-1:].lower() for name in header[3:7]]
-    if sorted(axes) == list("wxyz"):
-        return [3 + axes.index(axis) for axis in "wxyz"]
-    as_xyzw, as_wxyz = (abs(floor_gap(poses[:, np.r_[:3, order, 7:POSE_SIZE]])) for order in (_XYZW, _WXYZ))
-    return _WXYZ if as_wxyz < 0.05 and as_xyzw > 0.1 else _XYZW
+def _root_order(names: list[str]) -> list[int] | None:
+    """Where position and wxyz are, if the seven names say so."""
+    roles = [("q" if _QUATERNION_NAME.search(name) else "") + name[-1:] for name in names]
+    wanted = ["x", "y", "z", "qw", "qx", "qy", "qz"]
+    return [roles.index(role) for role in wanted] if sorted(roles) == sorted(wanted) else None
+
+
+def _the_right_way_up(poses: np.ndarray) -> np.ndarray:
+    """Some tools write files like LAFAN1's with wxyz. Only the right reading puts the feet on the floor."""
+    as_wxyz = poses[:, np.r_[:3, 4, 5, 6, 3, 7:POSE_SIZE]]
+    return as_wxyz if abs(floor_gap(poses)) > 0.1 and abs(floor_gap(as_wxyz)) < 0.05 else poses
 
 
 def _rate_from_name(name: str) -> float:
