@@ -57,12 +57,13 @@ class Sensed:
         """`values` as the kind of array that this state holds."""
         return values
 
+    def posed(self, joint_pos: Array) -> Any:
+        """The kinematics of other joint angles."""
+        return kinematics.forward(joint_pos, self.gravity)
+
     @cached_property
     def pose(self) -> Any:
-        return kinematics.forward(self.joint_pos, self.gravity)
-
-    def moved(self):
-        return kinematics.forward(self.joint_pos + 0.01 * self.joint_vel, self.gravity)
+        return self.posed(self.joint_pos)
 
     @cached_property
     def link_velocities(self) -> tuple[Array, Array]:

@@ -1,0 +1,1 @@
+"""Parts that methods share: networks, the SOAP optimizer, budgets and run folders."""

@@ -20,7 +20,11 @@ def link_distances(robot: Sensed, reference: Sensed) -> Array:
     return robot.xp.sqrt(squares + 1e-14).reshape(offset.shape[:2])  # the constant keeps the gradient finite at zero
 
 
+def height_error(robot: State, reference: State) -> Array:
+    return abs(robot.height - reference.height)[:, 0]
+
+
 def tracking_errors(robot: State, reference: State) -> tuple[Array, Array]:
     """The two errors (N,) that decide a failure, in m: mean link error and root height error."""
     links = link_distances(robot, reference)
-    return links.sum(-1) / links.shape[-1], abs(robot.height - reference.height)[:, 0]
+    return links.sum(-1) / links.shape[-1], height_error(robot, reference)

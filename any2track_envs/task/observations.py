@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Generic, TypeVar
 
 from any2track_envs.kinematics import NUM_SOLE_POINTS
-from any2track_envs.robot import DEFAULT_POSE, LINK_NAMES
+from any2track_envs.robot import ANKLES, DEFAULT_POSE, LINK_NAMES
 from any2track_envs.state import Array, Reference, Sensed, State
 from any2track_envs.task.errors import heading_error
 from any2track_envs.validation import check_names
@@ -15,6 +15,7 @@ RobotT = TypeVar("RobotT", bound=Sensed)
 SPEED_SCALE = 0.05  # brings rad/s near 1
 SOON, LATER = 5, 12  # how far the preview looks, in frames
 MAX_LOOKAHEAD = LATER
+_NUDGE_SECONDS = 0.01
 _LEGS = slice(0, 12)
 _LIMBS = [
     i for i, name in enumerate(LINK_NAMES) if any(p in name for p in ("knee", "ankle_roll", "elbow", "wrist_yaw"))
@@ -40,11 +41,13 @@ def goal_preview(view: View[Sensed]) -> list[Array]:
     return [p for ahead in (SOON, LATER) for p in (*goal_root(view, ahead), view.reference(ahead).joint_pos[:, _LEGS])]
 
 
-def odo(s):
-    moved = s.moved()
-    feet = s.pose.links[:, 6:13:6]
-    v = (moved.links[:, 6:13:6] - feet) * 100 + s.xp.linalg.cross(s.ang_vel[:, None], feet)
-    return v.reshape(-1, 6), feet.reshape(-1, 6)
+def feet_motion(view: View[Sensed]) -> list[Array]:
+    """The ankles' velocities and places. A planted foot's velocity is minus the robot's own, which no sensor gives."""
+    robot = view.robot
+    now = robot.pose.links[:, ANKLES]
+    soon = robot.posed(robot.joint_pos + _NUDGE_SECONDS * robot.joint_vel).links[:, ANKLES]
+    velocity = (soon - now) / _NUDGE_SECONDS + robot.xp.linalg.cross(robot.ang_vel[:, None], now)
+    return [velocity.reshape(-1, 6), now.reshape(-1, 6)]
 
 
 def root_error(view: View[State]) -> list[Array]:
@@ -67,9 +70,8 @@ OBSERVATIONS: dict[str, Callable[[View[Sensed]], list[Array]]] = {
     "feet_drop": lambda v: [v.robot.pose.rise[:, :NUM_SOLE_POINTS]],
     "joint_position_error": lambda v: [v.reference(1).joint_pos - v.robot.joint_pos],
     "joint_velocity_error": lambda v: [SPEED_SCALE * (v.reference(1).joint_vel - v.robot.joint_vel)],
-    "tilt_error": lambda v: [v.reference(1).gravity - v.robot.gravity],
     "heading_error": lambda v: [heading_error(v.robot, v.reference(1))],
-    "odo": lambda v: list(odo(v.robot)),
+    "feet_motion": feet_motion,
     "goal_root": goal_root,
     "goal_links": lambda v: [v.reference(1).pose.links[:, _LIMBS].reshape(-1, 3 * len(_LIMBS))],
     "goal_preview": goal_preview,

@@ -6,14 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from any2track_envs.config import Reward
-from any2track_envs.robot import CONTROL_DT, CONTROL_HZ, JOINT_RANGE, LINK_NAMES, SPEED_LIMIT
+from any2track_envs.robot import ANKLES, CONTROL_DT, CONTROL_HZ, JOINT_RANGE, LINK_NAMES, SPEED_LIMIT
 from any2track_envs.state import Array, State
 from any2track_envs.task.errors import heading_error, link_distances
 from any2track_envs.validation import check_names
 
 _TORSO = LINK_NAMES.index("torso_link")
 _ARMS, _BELOW_ARMS = slice(_TORSO + 1, None), slice(0, _TORSO + 1)
-_FEET = [LINK_NAMES.index(f"{side}_ankle_roll_link") for side in ("left", "right")]
 _RANGE_CENTRE = JOINT_RANGE.mean(axis=1)
 _SOFT_HALF_RANGE = 0.95 * (JOINT_RANGE[:, 1] - _RANGE_CENTRE)
 _ALIGNED = np.array([1, 0], np.float32)
@@ -39,7 +38,7 @@ def _flat(values: Array) -> Array:
     return values.reshape(len(values), -1)
 
 
-def _link_offsets(step: Step, links: slice | list[int]) -> Array:
+def _link_offsets(step: Step, links: slice) -> Array:
     return _flat(step.robot.pose.links[:, links] - step.reference.pose.links[:, links])
 
 
@@ -68,7 +67,7 @@ def joint_velocity_limit(step: Step) -> Array:
 REWARDS: dict[str, Callable[[Step], Array]] = {
     "upper_body_position": lambda s: _link_offsets(s, _ARMS),
     "lower_body_position": lambda s: _link_offsets(s, _BELOW_ARMS),
-    "feet_position": lambda s: _link_offsets(s, _FEET),
+    "feet_position": lambda s: _link_offsets(s, ANKLES),
     "link_distance": lambda s: link_distances(s.robot, s.reference),
     "torso_tilt": torso_tilt,
     "body_rotation": body_rotation,

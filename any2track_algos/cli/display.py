@@ -1,0 +1,66 @@
+"""Progress bars and tables. Bars go to standard error, so that standard output holds results alone."""
+
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from datetime import timedelta
+from time import monotonic
+
+from rich import box
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
+from rich.table import Table
+from rich.text import Text
+
+from any2track_algos import training
+from any2track_envs.evaluation.results import Scores
+
+_LINE_SECONDS = 15  # between lines where a bar cannot be drawn, as in a log file
+_COLUMNS = {"mpjpe": "MPJPE", "mpjve": "MPJVE", "mpjpe_root": "root-rel.", "drift": "drift", "mpjpe_global": "global"}
+
+
+@contextmanager
+def progress_bar(title: str) -> Iterator[Callable[..., None]]:
+    """Yields a function of the share that is done and a note. It adds the time left."""
+    console = Console(stderr=True, markup=False, highlight=False, soft_wrap=True)
+    columns = TextColumn(title, markup=False), BarColumn(20), TaskProgressColumn(), TextColumn("{task.description}")
+    first: tuple[float, float] | None = None
+    printed = monotonic()
+    with Progress(
+        *columns, console=console, transient=True, refresh_per_second=1, disable=not console.is_terminal
+    ) as bar:
+        task = bar.add_task("starting", total=1)
+
+        def show(done: float, note: str = "") -> None:
+            nonlocal first, printed
+            now = monotonic()
+            first = first or (now, done)
+            if done > first[1]:
+                left = timedelta(seconds=round((1 - done) * (now - first[0]) / (done - first[1])))
+                note = f"{left} left  {note}"
+            bar.update(task, completed=done, description=note)
+            if not console.is_terminal and now - printed >= _LINE_SECONDS:
+                console.print(f"{title} {done:4.0%}  {note}")
+                printed = now
+
+        yield show
+
+
+def training_note(progress: training.Progress) -> str:
+    measures = progress.measures
+    return f"{progress.steps:,} steps  {measures['mpjpe']:.1f} mm  {measures['failures_per_minute']:.1f} falls/min"
+
+
+def print_scores(heading: str, rows: Mapping[str, Scores]) -> None:
+    caption = "SR in %, MPJVE in mm per frame, other errors in mm; ( ) and ± are 95% intervals"
+    table = Table(heading, box=box.SIMPLE_HEAD, caption=caption, pad_edge=False, collapse_padding=True)
+    for title in ("trials", "SR", *_COLUMNS.values()):
+        table.add_column(title, justify="right", no_wrap=True)
+    for name, scores in rows.items():
+        low, high = scores.intervals["sr"] or (0, 100)
+        errors = {key: "-" if (value := getattr(scores, key)) is None else f"{value:.1f}" for key in _COLUMNS}
+        if interval := scores.intervals["mpjpe"]:
+            errors["mpjpe"] += f" ±{interval[1] - (scores.mpjpe or 0):.1f}"
+        table.add_row(Text(name), str(scores.trials), f"{scores.sr:.1f} ({low:.0f}-{high:.0f})", *errors.values())
+    console = Console()
+    console.width = console.width if console.is_terminal else 160
+    console.print(table)

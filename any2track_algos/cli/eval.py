@@ -1,0 +1,33 @@
+"""`any2track eval POLICY`"""
+
+import argparse
+import json
+from collections.abc import Sequence
+
+from any2track_algos.cli.display import print_scores, progress_bar
+from any2track_algos.cli.flags import add_settings_flags, add_world_flags, parse
+from any2track_algos.methods import load_policy
+from any2track_envs.config import Config, Task
+from any2track_envs.evaluation.run import PROTOCOL, evaluate
+
+
+def run(parser: argparse.ArgumentParser, words: Sequence[str], started: float) -> None:
+    parser.usage = "%(prog)s POLICY [options]"
+    parser.add_argument("policy", help="a run folder")
+    add_world_flags(parser)
+    parser.add_argument("--trials", type=int, help="(default: 500)")
+    parser.add_argument("--json", action="store_true", default=False, help="print JSON in place of the table")
+    not_disturbances = [*Task.model_fields, *PROTOCOL, "uniform_starts"]
+    add_settings_flags(
+        parser, "disturbances, whose defaults --env changes", Config, {"terrain_seed": "seed + 1"}, not_disturbances
+    )
+    arguments = parse(parser, words)
+    as_json, policy = arguments.pop("json"), load_policy(arguments.pop("policy"))
+    with progress_bar("evaluating") as show:
+        result = evaluate(policy, **arguments, progress=show)
+    if as_json:
+        print(json.dumps(result.to_dict()))
+        return
+    source = " ".join(arguments.get("motions", ["the built-in set"]))
+    print(f"{result.protocol['env']}, on {result.protocol['clips']} clips from {source}")
+    print_scores("category", {**result.by_category, "(all)": result.scores})

@@ -1,0 +1,56 @@
+"""Flags that commands share, and a flag for every field of a group of settings."""
+
+import argparse
+import json
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any, get_origin
+
+from any2track_envs.presets import PRESETS
+from any2track_envs.validation import Settings, check_names
+
+
+def add_motion_flags(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--motions", nargs="+", metavar="PATH", help="files, folders or globs (default: built-in clips)"
+    )
+    parser.add_argument("--fps", type=float, help="frame rate of motion files that do not state theirs")
+
+
+def add_world_flags(parser: argparse.ArgumentParser) -> None:
+    parser.argument_default = argparse.SUPPRESS  # what is not given is left to the function that is called
+    add_motion_flags(parser)
+    parser.add_argument("--env", help=f"one of {', '.join(PRESETS)} (default: Tracking)")
+    parser.add_argument("--seed", type=int, help="(default: 0)")
+
+
+def add_settings_flags(
+    parser: argparse.ArgumentParser,
+    title: str,
+    settings: type[Settings],
+    defaults: Mapping[str, Any] | None = None,
+    omit: Collection[str] = (),
+) -> None:
+    """Values stay text: the settings convert and check them."""
+    group = parser.add_argument_group(title)
+    for name, field in settings.model_fields.items():
+        if name in omit:
+            continue
+        shape: dict[str, Any] = {"metavar": "X"}
+        if get_origin(field.annotation) is tuple:
+            shape["nargs"] = "+"
+        elif get_origin(field.annotation) is dict:
+            shape = {"metavar": "JSON", "type": json.loads}
+        default = (defaults or {}).get(name, field.default)
+        shown = " ".join(map(str, default)) if isinstance(default, tuple | dict) else default
+        text = f"{field.description} (default: {shown})".replace("%", "%%")
+        group.add_argument(f"--{name.replace('_', '-')}", default=argparse.SUPPRESS, help=text, **shape)
+
+
+def parse(parser: argparse.ArgumentParser, words: Sequence[str]) -> dict[str, Any]:
+    """The arguments that were given. An unknown flag's error suggests the likely one."""
+    arguments, unknown = parser.parse_known_args(words)
+    flags = [word.split("=")[0] for word in unknown if word.startswith("--")]
+    check_names("setting", flags, parser._option_string_actions)
+    if unknown:
+        parser.error(f"unexpected argument {unknown[0]!r}")
+    return vars(arguments)

@@ -1,0 +1,54 @@
+"""Choosing the subcommand, and turning faults into one line."""
+
+import argparse
+import sys
+import time
+import warnings
+from collections.abc import Sequence
+from importlib import import_module
+from importlib.metadata import version
+from typing import NoReturn
+
+_COMMANDS = {
+    "demo": "train on the built-in clips for a few minutes, and score the result",
+    "train": "train a method",
+    "eval": "score a trained policy",
+    "bench": "measure the speed of the environments",
+}
+
+
+class Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise ValueError(f"{message} (see {self.prog} --help)")
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    started = time.monotonic()
+    listing = "\n".join(f"  {name:7}{summary}" for name, summary in _COMMANDS.items())
+    parser = Parser(
+        prog="any2track",
+        description="Motion tracking for the Unitree G1.",
+        epilog=f"commands:\n{listing}",
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    parser.add_argument("--version", action="version", version=version("any2track"))
+    parser.add_argument("command", choices=_COMMANDS, metavar="COMMAND")
+    parser.add_argument("words", nargs=argparse.REMAINDER, help=argparse.SUPPRESS)
+    try:
+        chosen = parser.parse_args((sys.argv[1:] if argv is None else argv) or ["--help"])
+        inner = Parser(prog=f"any2track {chosen.command}", description=_COMMANDS[chosen.command], allow_abbrev=False)
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_, **__: _say(f"warning: {message}")
+            # Imported late, so that each command loads only what it needs.
+            import_module(f"any2track_algos.cli.{chosen.command}").run(inner, chosen.words, started)
+    except (ValueError, OSError) as error:
+        _say(f"error: {error}")
+        return 2
+    except KeyboardInterrupt as interruption:
+        _say(str(interruption) or "stopped")
+        return 130
+    return 0
+
+
+def _say(message: str) -> None:
+    print("any2track:", " ".join(message.splitlines()), file=sys.stderr)

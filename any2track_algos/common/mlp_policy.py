@@ -1,0 +1,48 @@
+"""A trained feed-forward policy, in NumPy alone."""
+
+from collections.abc import Mapping
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from any2track_envs.config import Task
+
+
+class Mlp(NamedTuple):
+    """Layers `x @ matrix + bias` with hard-swish between them, plus a linear path from input to output."""
+
+    matrices: list[np.ndarray]
+    biases: list[np.ndarray]
+    bypass: np.ndarray
+
+    def __call__(self, inputs: np.ndarray) -> np.ndarray:
+        units = inputs
+        for matrix, bias in zip(self.matrices[:-1], self.biases, strict=False):
+            units = units @ matrix + bias
+            units *= np.minimum(np.maximum(units / 6 + 0.5, 0), 1)
+        return units @ self.matrices[-1] + self.biases[-1] + inputs @ self.bypass
+
+    def to_arrays(self) -> dict[str, np.ndarray]:
+        matrices = {f"matrix.{i}": matrix for i, matrix in enumerate(self.matrices)}
+        return matrices | {f"bias.{i}": bias for i, bias in enumerate(self.biases)} | {"bypass": self.bypass}
+
+    @classmethod
+    def from_arrays(cls, arrays: Mapping[str, np.ndarray]) -> Self:
+        layers = range(len(arrays) // 2)
+        try:
+            return cls([arrays[f"matrix.{i}"] for i in layers], [arrays[f"bias.{i}"] for i in layers], arrays["bypass"])
+        except KeyError as missing:
+            raise ValueError(f"the policy's weights lack {missing}") from None
+
+
+class MlpPolicy:
+    """From observations (..., size) of `task` to actions (..., 29)."""
+
+    def __init__(self, network: Mlp, task: Task) -> None:
+        self.network, self.task = network, task
+
+    def __call__(self, observations: np.ndarray) -> np.ndarray:
+        inputs, size = np.asarray(observations, np.float32), len(self.network.bypass)
+        if inputs.shape[-1:] != (size,):
+            raise ValueError(f"this policy takes {size} observations, got shape {inputs.shape}; pass task=policy.task")
+        return np.tanh(self.network(inputs))

@@ -1,0 +1,122 @@
+"""A run on disk: JSON and safetensors, so that opening one executes nothing. Each file is replaced atomically."""
+
+import json
+import os
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import datetime
+from itertools import count
+from pathlib import Path
+from typing import Any, Self
+
+import filelock
+import numpy as np
+import safetensors.numpy
+from pydantic import NonNegativeInt
+
+from any2track_algos.common.budget import Budget
+from any2track_envs.config import Config
+from any2track_envs.validation import Settings
+
+FORMAT_VERSION = 1
+PLAN, POLICY, CHECKPOINT = "run.json", "policy.safetensors", "checkpoint.safetensors"
+_CHECKSUM = "checksum"
+
+
+class Plan(Settings):
+    """Everything that decides a run."""
+
+    method: str
+    settings: dict[str, Any]
+    env: str
+    config: Config
+    seed: NonNegativeInt
+    budget: Budget
+    motions: list[str] | None  # paths; None where the motions were given as objects
+    fps: float | None
+    clips: list[tuple[str, int]]  # names and lengths, to notice other data on resuming
+    versions: dict[str, str]
+
+
+class RunFolder:
+    def __init__(self, path: str | os.PathLike[str]) -> None:
+        self.path = Path(path).expanduser()
+
+    @classmethod
+    def unused(cls, name: str) -> Self:
+        """A place under `runs/` that is named by the time."""
+        stem = f"runs/{name}-{datetime.now():%Y%m%d-%H%M%S}"
+        for attempt in count(1):
+            path = Path(stem if attempt == 1 else f"{stem}-{attempt}")
+            try:
+                path.mkdir(parents=True)
+            except FileExistsError:
+                continue
+            break
+        return cls(path)
+
+    def check_free(self) -> None:
+        if self.path.exists() and (not self.path.is_dir() or any(p.name != ".lock" for p in self.path.iterdir())):
+            raise FileExistsError(
+                f"{self.path} is not an empty folder; choose another, or continue its run with --resume"
+            )
+
+    @contextmanager
+    def writing(self) -> Iterator[None]:
+        """Keep other trainers out. The lock ends with the process, so a kill leaves none behind."""
+        self.path.mkdir(parents=True, exist_ok=True)
+        try:
+            lock = filelock.FileLock(self.path / ".lock").acquire(blocking=False)
+        except filelock.Timeout:
+            raise BlockingIOError(f"another process is training in {self.path}") from None
+        with lock:
+            yield
+
+    def read_plan(self) -> Plan:
+        if not self.path.is_dir():
+            raise FileNotFoundError(f"no such run folder: {self.path}")
+        if not self.has(PLAN):
+            raise FileNotFoundError(f"{self.path} is not a run folder: it has no {PLAN}")
+        try:
+            stored = json.loads((self.path / PLAN).read_bytes())
+            version = stored.pop("format", None) if isinstance(stored, dict) else None
+            if version != FORMAT_VERSION:
+                raise ValueError(f"its format is {version!r}, and this release reads {FORMAT_VERSION}")
+            return Plan(**stored)
+        except ValueError as error:
+            raise ValueError(f"cannot read {self.path / PLAN}: {error}") from None
+
+    def write_plan(self, plan: Plan) -> None:
+        self._replace(PLAN, json.dumps({"format": FORMAT_VERSION, **plan.model_dump(mode="json")}, indent=1).encode())
+
+    def has(self, name: str) -> bool:
+        return (self.path / name).is_file()
+
+    def read_arrays(self, name: str) -> dict[str, np.ndarray]:
+        if not self.has(name):
+            raise FileNotFoundError(f"{self.path} has no {name}; did its training stop before the first checkpoint?")
+        try:
+            arrays = safetensors.numpy.load_file(self.path / name)
+        except safetensors.SafetensorError as error:
+            raise ValueError(f"{self.path / name} is damaged: {error}") from None
+        if arrays.pop(_CHECKSUM, None) != _checksum(arrays):
+            raise ValueError(f"{self.path / name} is damaged: its checksum does not match")
+        return arrays
+
+    def write_arrays(self, name: str, arrays: dict[str, np.ndarray]) -> None:
+        arrays = {key: np.asarray(array, order="C") for key, array in arrays.items()}
+        self._replace(name, safetensors.numpy.save(arrays | {_CHECKSUM: np.array(_checksum(arrays))}))
+
+    def _replace(self, name: str, content: bytes) -> None:
+        partial = self.path / f".{name}.partial"
+        with partial.open("wb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(self.path / name)
+
+
+def _checksum(arrays: dict[str, np.ndarray]) -> int:
+    """Safetensors notices a cut-off file, but not changed bytes."""
+    return sum(zlib.crc32(array.tobytes()) for array in arrays.values())

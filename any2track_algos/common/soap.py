@@ -1,0 +1,55 @@
+"""SOAP (Vyas et al., arXiv 2409.11321): Adam, run in the eigenbasis of each matrix's gradient statistics."""
+
+from collections.abc import Iterable
+
+import torch
+from torch import Tensor
+
+_REFRESH_STEPS = 25
+_VARIANCE_DECAY = 0.99
+
+
+class Soap:
+    """Rotates stacks of matrices (blocks, out, in); any other parameter gets plain Adam. All state is in `state`."""
+
+    def __init__(self, parameters: Iterable[Tensor], momentum: float) -> None:
+        self._parameters, self._momentum = list(parameters), momentum
+        self.state = {"steps": torch.zeros((), dtype=torch.int64)}
+        for i, parameter in enumerate(self._parameters):
+            self.state |= {f"{i}.{name}": torch.zeros_like(parameter) for name in ("mean", "variance")}
+            if parameter.ndim == 3:
+                for side, size in zip(("rows", "columns"), parameter.shape[1:], strict=True):
+                    self.state[f"{i}.{side}"] = torch.zeros(len(parameter), size, size)
+                    self.state[f"{i}.{side}_basis"] = torch.eye(size).repeat(len(parameter), 1, 1)
+
+    @torch.no_grad()
+    def minimise(self, loss: Tensor, rate: float) -> None:
+        """Take one step down `loss`, with the gradient clipped to norm 1. A gradient that is not finite is skipped."""
+        gradients = torch.autograd.grad(loss, self._parameters)
+        norm = torch.nn.utils.get_total_norm(gradients)
+        if not norm.isfinite():
+            return
+        steps = int(self.state["steps"].add_(1))
+        rate *= (1 - _VARIANCE_DECAY**steps) ** 0.5 / (1 - self._momentum**steps)
+        for i, (parameter, gradient) in enumerate(zip(self._parameters, gradients, strict=True)):
+            gradient = gradient / norm.clamp(min=1)
+            mean, variance = self.state[f"{i}.mean"].lerp_(gradient, 1 - self._momentum), self.state[f"{i}.variance"]
+            if parameter.ndim == 3:
+                # Staggered, so that no single step pays for every refresh.
+                left, right = self._bases(i, gradient, refresh=steps < 5 or (steps + 3 * i) % _REFRESH_STEPS == 0)
+                gradient, mean = left.mT @ gradient @ right, left.mT @ mean @ right
+            update = mean / (variance.lerp_(gradient.square(), 1 - _VARIANCE_DECAY).sqrt() + 1e-8)
+            parameter.sub_(left @ update @ right.mT if parameter.ndim == 3 else update, alpha=rate)
+
+    def _bases(self, i: int, gradient: Tensor, refresh: bool) -> list[Tensor]:
+        bases = []
+        for axis, side, factor in ((1, "rows", gradient), (2, "columns", gradient.mT)):
+            statistics, basis = self.state[f"{i}.{side}"], self.state[f"{i}.{side}_basis"]
+            statistics.baddbmm_(factor, factor.mT, beta=_VARIANCE_DECAY)
+            if refresh:  # one round of power iteration, largest direction first
+                stretched, variance = statistics @ basis, self.state[f"{i}.variance"]
+                order = (basis * stretched).sum(1).argsort(dim=1, descending=True)
+                variance.copy_(variance.take_along_dim(order.unsqueeze(3 - axis), axis))
+                basis.copy_(torch.linalg.qr(stretched.take_along_dim(order[:, None], 2)).Q)
+            bases.append(basis)
+        return bases

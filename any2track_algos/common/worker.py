@@ -1,0 +1,63 @@
+"""An object that lives in a process of its own, so that it can work while the caller does."""
+
+import multiprocessing
+import signal
+import traceback
+from collections.abc import Callable
+from contextlib import suppress
+from multiprocessing.connection import Connection
+from typing import Any
+
+
+class Worker:
+    """Each `ask` is followed by one `answer`. The process ends when this one does, however that happens."""
+
+    def __init__(self, factory: Callable[..., Any]) -> None:
+        """The process starts at once; the first `ask` is for "create", with the factory's arguments."""
+        context = multiprocessing.get_context("spawn")
+        self._pipe, far_end = context.Pipe()
+        self._process = context.Process(target=_serve, args=(factory, far_end), daemon=True)
+        self._process.start()
+        far_end.close()
+
+    def ask(self, method: str, *arguments: Any) -> None:
+        with suppress(ConnectionError):  # `answer` reports it
+            self._pipe.send((method, arguments))
+
+    def answer(self) -> Any:
+        try:
+            answer = self._pipe.recv()
+        except (EOFError, ConnectionError):
+            raise ChildProcessError(
+                "the worker process ended; a script that trains needs an `if __name__ == '__main__':` guard"
+            ) from None
+        if isinstance(answer, Exception):
+            raise answer
+        return answer
+
+    def call(self, method: str, *arguments: Any) -> Any:
+        self.ask(method, *arguments)
+        return self.answer()
+
+    def close(self) -> None:
+        self._pipe.close()
+        self._process.kill()
+        self._process.join()
+
+
+def _serve(factory: Callable[..., Any], pipe: Connection) -> None:
+    for interruption in (signal.SIGINT, signal.SIGTERM):  # the parent needs this process for its last checkpoint
+        signal.signal(interruption, signal.SIG_IGN)
+    target = None
+    with suppress(EOFError, ConnectionError):
+        while True:
+            method, arguments = pipe.recv()
+            try:
+                if method == "create":
+                    target, answer = factory(*arguments), None
+                else:
+                    answer = getattr(target, method)(*arguments)
+            except Exception as error:
+                error.add_note(traceback.format_exc())
+                answer = error
+            pipe.send(answer)

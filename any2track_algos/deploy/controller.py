@@ -1,0 +1,71 @@
+"""What runs on the robot: sensor readings in, PD targets out."""
+
+import os
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from any2track_algos.methods import load_policy
+from any2track_envs.motion.clip import Motion
+from any2track_envs.motion.library import Library
+from any2track_envs.robot import KD, KP, NUM_JOINTS
+from any2track_envs.state import Sensed, state_vectors
+from any2track_envs.task.actions import ActionMap
+from any2track_envs.task.errors import heading_error
+from any2track_envs.task.observations import OBSERVATIONS, Observer, View
+
+
+class Controller:
+    """Call `reset` with a motion, then `step` at 50 Hz. Apply torque = kp * (target - q) - kd * qd."""
+
+    def __init__(self, policy: str | os.PathLike[str]) -> None:
+        """`policy` is a run folder."""
+        self._policy = load_policy(policy)
+        self._observe = Observer(self._policy.task.observations, OBSERVATIONS)
+        self._to_targets = ActionMap(self._policy.task)
+        self._library: Library | None = None
+        self.kp, self.kd = KP.astype(np.float64), KD.astype(np.float64)
+
+    def reset(self, motion: Motion) -> None:
+        """The next step aims at frame 1, and takes the way that the robot then faces as that of frame 0."""
+        if not isinstance(motion, Motion):
+            raise ValueError(
+                f"reset takes a Motion, from Motion(qpos) or load_motion(path); got {type(motion).__name__}"
+            )
+        self._library = Library([motion])
+        self._row = np.zeros(1, np.int64)
+        self._last_action = np.zeros((1, NUM_JOINTS), np.float32)
+        self._turn: np.ndarray | None = None
+
+    def step(self, quat_wxyz: ArrayLike, gyro: ArrayLike, q: ArrayLike, qd: ArrayLike) -> np.ndarray:
+        """PD targets (29,), from the pelvis IMU and the joints. Past the motion's end it holds the last frame."""
+        if self._library is None:
+            raise ValueError("call reset(motion) before step()")
+        robot, reference = _sense(quat_wxyz, gyro, q, qd), self._library.lookahead(self._row)
+        if self._turn is None:
+            cos_sin = heading_error(robot, reference(0))[0]
+            angle = np.arctan2(cos_sin[1], cos_sin[0])
+            self._turn = np.array([np.cos(angle), np.sin(angle)])
+        robot.heading = self._turn[0] * robot.heading + self._turn[1] * robot.leftward
+        self._last_action = self._policy(self._observe(View(robot, self._last_action, reference)))
+        self._row = self._library.ahead(self._row, 1)
+        return self._to_targets(self._last_action, reference(1))[0].astype(np.float64)
+
+
+def _sense(quat_wxyz: ArrayLike, gyro: ArrayLike, q: ArrayLike, qd: ArrayLike) -> Sensed:
+    qpos, qvel = np.zeros((1, 7 + NUM_JOINTS)), np.zeros((1, 6 + NUM_JOINTS))
+    slots = (
+        ("quat_wxyz", quat_wxyz, qpos[0, 3:7]),
+        ("gyro", gyro, qvel[0, 3:6]),
+        ("q", q, qpos[0, 7:]),
+        ("qd", qd, qvel[0, 6:]),
+    )
+    for name, reading, slot in slots:
+        if np.shape(reading) != slot.shape:
+            raise ValueError(f"{name} must have shape {slot.shape}, got {np.shape(reading)}")
+        slot[:] = reading
+        if not np.isfinite(slot).all():
+            raise ValueError(f"{name} holds a NaN or an infinity")
+    if abs(qpos[0, 3:7] @ qpos[0, 3:7] - 1) > 0.2:
+        raise ValueError(f"quat_wxyz is no unit quaternion: {qpos[0, 3:7]}")
+    return Sensed(state_vectors(qpos, qvel))

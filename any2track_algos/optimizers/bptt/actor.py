@@ -1,0 +1,59 @@
+"""The policy's and the critic's networks, and what they see."""
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from any2track_algos.common.mirrored import MirroredMlp
+from any2track_algos.common.symmetry import Halves
+from any2track_algos.optimizers.bptt.settings import BpttSettings
+from any2track_algos.optimizers.bptt.world_model import random_states
+from any2track_envs.config import Task
+from any2track_envs.robot import NUM_JOINTS, mirror_joints
+from any2track_envs.state import Array, Reference, State, mirror_states, with_feet_height
+from any2track_envs.task.observations import MAX_LOOKAHEAD, OBSERVATIONS, PRIVILEGED_OBSERVATIONS, Observer, View
+
+_ACTION_SCALE = 0.2  # actions are small, and at full scale the first updates throw them against their bounds
+
+
+class ActorCritic(nn.Module):
+    def __init__(self, task: Task, settings: BpttSettings) -> None:
+        super().__init__()
+        if "dynamics" in task.privileged_observations:
+            raise ValueError("privileged_observations: bptt's imagination has no 'dynamics'")
+        self.observe = Observer(task.observations, OBSERVATIONS)
+        self._observe_privileged = Observer(task.privileged_observations, PRIVILEGED_OBSERVATIONS)
+        views = _mirrored_views()
+        seen = [self.observe(view) for view in views]
+        known = [np.hstack([part, self._observe_privileged(view)]) for part, view in zip(seen, views, strict=True)]
+        actions = Halves.between(*(view.last_action for view in views))
+        self.actor = MirroredMlp(Halves.between(*seen), settings.policy_widths, actions, _ACTION_SCALE)
+        self.critic = MirroredMlp(
+            Halves.between(*known), settings.critic_widths, Halves.between(np.ones((1, 1)), np.ones((1, 1)))
+        )
+        self._longest_return = 1 / (1 - settings.discount)
+
+    def act(self, observations: Tensor) -> Tensor:
+        return torch.tanh(self.actor(observations))
+
+    def critic_inputs(self, observations: Tensor, view: View) -> Array:
+        return torch.cat([observations, self._observe_privileged(view)], dim=1)
+
+    def value(self, critic_inputs: Tensor) -> Tensor:
+        """The return to come, where a perfect step earns 1."""
+        return self._longest_return * torch.sigmoid(self.critic(critic_inputs)[:, 0] - 1)
+
+
+def _mirrored_views() -> tuple[View, View]:
+    """A batch of random views and its mirror image."""
+    rng = np.random.default_rng(0)
+    robot, *frames = (random_states(rng) for _ in range(MAX_LOOKAHEAD + 2))
+    action = rng.normal(size=(len(robot), NUM_JOINTS)).astype(np.float32)
+    return (
+        View(State(robot), action, lambda ahead: Reference(with_feet_height(frames[ahead]))),
+        View(
+            State(mirror_states(robot)),
+            mirror_joints(action),
+            lambda ahead: Reference(with_feet_height(mirror_states(frames[ahead]))),
+        ),
+    )

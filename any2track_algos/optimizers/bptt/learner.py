@@ -1,0 +1,90 @@
+"""The training loop. The collector runs in a second process, in lockstep, so a seed and a step budget repeat exactly."""
+
+import copy
+
+import numpy as np
+import torch
+
+from any2track_algos.common.tensors import Arrays, load_arrays, to_arrays
+from any2track_algos.common.worker import Worker
+from any2track_algos.optimizers.bptt.collector import FILL_STEPS, Collector, Report
+from any2track_algos.optimizers.bptt.imagination import Imagination
+from any2track_algos.optimizers.bptt.settings import BpttSettings
+from any2track_envs.config import Config
+from any2track_envs.motion.library import Library
+from any2track_envs.world.simulator import usable_cores
+
+_DECAY_SHARE, _FINAL_RATE = 0.6, 0.05  # rates fall linearly over the last part of the budget
+_RAMP_ROUNDS = 20
+
+
+class BpttLearner:
+    def __init__(
+        self, library: Library, config: Config, settings: BpttSettings, seed: int, saved: Arrays | None
+    ) -> None:
+        self._settings = settings
+        self.steps = int(saved["steps"]) if saved else 0
+        self._rounds = int(saved["rounds"]) if saved else 0
+        seeds = np.random.SeedSequence([seed, self.steps]).generate_state(2).tolist()
+        threads = min(max(usable_cores() // 2, 1), 4)  # the batches are too small to gain from more
+        torch.set_num_threads(threads)
+        torch.manual_seed(seeds[0])
+        self._imagination = Imagination(library, config, settings)
+        self._actor = self._imagination.agent.actor
+        self._average = copy.deepcopy(self._actor)
+        self._collector = Worker(Collector)
+        self._collector.call("create", library, config, settings, seeds[1], threads)
+        self._report: Report = self._resume(saved) if saved else self._begin()
+
+    def update(self, done: float) -> dict[str, float]:
+        """Run one round, when the share `done` of the budget is spent. Returns what it measured."""
+        settings, imagination = self._settings, self._imagination
+        decay = _FINAL_RATE + (1 - _FINAL_RATE) * min((1 - done) / _DECAY_SHARE, 1)
+        self._rounds += 1
+        self._collector.ask(
+            "run_round", to_arrays(self._actor.state_dict()), decay * min(self._rounds / _RAMP_ROUNDS, 1)
+        )
+        measures = {}
+        import time
+
+        t = time.perf_counter()
+        if (policy_rounds := self._rounds - settings.warmup_rounds) > 0:
+            load_arrays(imagination.model.state_dict(), self._report.model)
+            rate = settings.policy_rate * decay * min(policy_rounds / _RAMP_ROUNDS, 1)
+            measures = imagination.improve(self._report.starts, rate)
+            for average, weight in zip(self._average.parameters(), self._actor.parameters(), strict=True):
+                average.data.lerp_(weight.data, 1 - settings.policy_average)
+        measures["t_pol"] = (time.perf_counter() - t) * 1e3
+        self._report = self._collector.answer()
+        self.steps += settings.collect_steps * settings.num_envs
+        return self._report.measures | measures
+
+    def policy(self) -> Arrays:
+        return self._average.to_plain().to_arrays()
+
+    def save(self) -> Arrays:
+        return (
+            to_arrays(self._tensors())
+            | self._collector.call("save")
+            | {"steps": np.array(self.steps), "rounds": np.array(self._rounds)}
+        )
+
+    def close(self) -> None:
+        self._collector.close()
+
+    def _begin(self) -> Report:
+        report: Report = self._collector.call("begin")
+        self._imagination.fit_inputs(report.starts)
+        self._average.load_state_dict(self._actor.state_dict())
+        self.steps += FILL_STEPS * self._settings.num_envs
+        return report
+
+    def _resume(self, saved: Arrays) -> Report:
+        load_arrays(self._tensors(), saved)
+        return self._collector.call("resume", to_arrays(self._actor.state_dict()), saved)
+
+    def _tensors(self) -> dict[str, torch.Tensor]:
+        tensors = self._imagination.agent.state_dict() | self._average.state_dict(prefix="average.")
+        for name, optimizer in self._imagination.optimizers.items():
+            tensors |= {f"{name}_optimizer.{key}": value for key, value in optimizer.state.items()}
+        return tensors

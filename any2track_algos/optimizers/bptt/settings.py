@@ -1,0 +1,94 @@
+"""The learner's settings, and the task that it is tuned for."""
+
+from typing import Annotated
+
+from pydantic import AfterValidator, Field, NonNegativeFloat, PositiveFloat, PositiveInt
+
+from any2track_envs.config import Reward
+from any2track_envs.validation import Settings
+
+
+def _even(width: int) -> int:
+    if width % 2:
+        raise ValueError(f"a layer has as many left units as right ones, so its width is even; got {width}")
+    return width
+
+
+Widths = Annotated[tuple[Annotated[int, Field(ge=2, le=8192), AfterValidator(_even)], ...], Field(min_length=1)]
+
+
+class BpttSettings(Settings):
+    """One round is `collect_steps` of simulation and `model_updates`, beside one update of the policy."""
+
+    num_envs: Annotated[int, Field(ge=1, le=65536)] = 128
+    """Robots in the simulator."""
+    collect_steps: PositiveInt = 3
+    """Simulator steps per round."""
+    collect_noise: NonNegativeFloat = 0.1
+    """Largest standard deviation of the noise on collected actions."""
+    buffer_size: Annotated[int, Field(ge=1, le=50_000_000)] = 640_000
+    """Transitions kept for the world model."""
+
+    model_widths: Widths = (320, 320, 256)
+    """Hidden layers of the world model."""
+    model_batch: PositiveInt = 384
+    """Windows per update of the world model."""
+    model_window: Annotated[int, Field(ge=1, le=32)] = 3
+    """Steps that the world model predicts open loop while it learns."""
+    model_updates: PositiveInt = 2
+    """Updates of the world model per round."""
+    model_rate: PositiveFloat = 6e-3
+    """Learning rate of the world model."""
+    warmup_rounds: PositiveInt = 40
+    """Rounds that train the world model alone, before the policy starts."""
+
+    policy_widths: Widths = (256, 256, 128)
+    """Hidden layers of the policy."""
+    critic_widths: Widths = (256, 128)
+    """Hidden layers of the critic, which values the end of an imagined window."""
+    policy_batch: PositiveInt = 128
+    """Imagined windows per update of the policy."""
+    horizon: Annotated[int, Field(ge=1, le=256)] = 16
+    """Steps in an imagined window."""
+    x: dict = {}
+    discount: Annotated[float, Field(gt=0, lt=1)] = 0.97
+    imagination_noise: NonNegativeFloat = 0.02
+    """Standard deviation of the noise on imagined actions."""
+    policy_rate: PositiveFloat = 3e-3
+    """Learning rate of the policy and the critic."""
+    policy_average: Annotated[float, Field(ge=0, lt=1)] = 0.98
+    """Decay of the running average of the policy's weights, which is what gets saved."""
+
+
+# Where this learner departs from the default `Config`.
+TASK = {
+    "observations": (
+        "gyro",
+        "gravity",
+        "joint_position",
+        "joint_velocity",
+        "last_action",
+        "feet_drop",
+        "joint_position_error",
+        "joint_velocity_error",
+        "heading_error",
+        "goal_root",
+        "goal_preview",
+    ),
+    "privileged_observations": ("root_error",),
+    "rewards": {
+        "link_distance": Reward(weight=2.0, scale=0.06 * 30),
+        "joint_position": Reward(weight=0.5, scale=1.2, norm="l2"),
+        "joint_velocity": Reward(weight=0.25, scale=15.0, norm="l2"),
+        "root_linear_velocity": Reward(weight=1.0, scale=0.7, norm="l2"),
+        "root_angular_velocity": Reward(weight=0.5, scale=2.5, norm="l2"),
+        "root_tilt": Reward(weight=1.0, scale=0.25, norm="l2"),
+        "root_height": Reward(weight=0.5, scale=0.1, norm="l2"),
+        "root_heading": Reward(weight=0.8, scale=0.5, norm="l2"),
+        "feet_height": Reward(weight=0.75, scale=0.25, norm="l2"),
+        "action_rate": Reward(weight=-0.3, norm="squares"),
+    },
+    "velocity_feedforward": True,
+    "substeps": 2,
+    "episode_seconds": 6.0,
+}

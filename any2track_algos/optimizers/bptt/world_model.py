@@ -1,0 +1,104 @@
+"""A network that predicts the robot's next state from its state and PD targets."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from any2track_algos.common.mirrored import MirroredMlp
+from any2track_algos.common.symmetry import Halves
+from any2track_algos.optimizers.bptt.tensor_state import TensorState
+from any2track_envs import robot
+from any2track_envs.kinematics import NUM_SOLE_POINTS
+from any2track_envs.robot import CONTROL_DT, NUM_JOINTS, mirror_joints
+from any2track_envs.state import FIELDS, STATE_SIZE, State, mirror_states
+
+# The size of error that counts as 1 in the loss, for each field of the state.
+_UNITS = {
+    "gravity": 0.015,
+    "heading": 0.03,
+    "ang_vel": 0.35,
+    "joint_pos": 0.04,
+    "joint_vel": 2,
+    "lin_vel": 0.08,
+    "height": 0.005,
+}
+STATE_UNITS = torch.tensor([_UNITS[name] for name, size in FIELDS.items() for _ in range(size)])
+
+# What the network puts out, with sizes and typical values: changes of velocity, then corrections to the integration.
+_OUTPUTS = {"ang_vel": (3, 0.7), "joint_vel": (NUM_JOINTS, 2.5), "lin_vel": (3, 0.15)}
+_OUTPUTS |= {"turn": (3, 0.005), "joint_pos": (NUM_JOINTS, 0.015), "height": (1, 0.002)}
+_OUTPUT_SIZES = [size for size, _ in _OUTPUTS.values()]
+_OUTPUT_SCALE = torch.tensor([scale for size, scale in _OUTPUTS.values() for _ in range(size)])
+_NEW_VELOCITY_SHARE = 0.75  # of the velocity's change that moves the pose within the step
+
+_KP, _KD = (torch.from_numpy(gain / robot.TORQUE_LIMIT) for gain in (robot.KP, robot.KD))
+
+
+def features(state: TensorState, target: Tensor) -> Tensor:
+    lag = target - state.joint_pos
+    effort = nn.functional.hardtanh(_KP * lag - _KD * state.joint_vel)
+    clearance = state.height + state.pose.rise
+    soles = clearance[:, :NUM_SOLE_POINTS]
+    contact = [clearance.clamp(max=0.3), torch.sigmoid(-80 * clearance), torch.tanh(25 * soles)]
+    body = [state.height, state.gravity, state.lin_vel, state.ang_vel, state.joint_pos, state.joint_vel]
+    return torch.cat([*body, lag, effort, *contact], dim=1)
+
+
+class WorldModel(nn.Module):
+    def __init__(self, widths: Sequence[int]) -> None:
+        super().__init__()
+        self.network = MirroredMlp(_feature_mirror(), widths, _output_mirror())
+
+    def forward(self, state: TensorState, target: Tensor) -> Tensor:
+        """The next state's vector."""
+        outputs = self.network(features(state, target)) * _OUTPUT_SCALE
+        d_ang_vel, d_joint_vel, d_lin_vel, d_turn, d_joint_pos, d_height = outputs.split_with_sizes(
+            _OUTPUT_SIZES, dim=1
+        )
+
+        def travel(velocity: Tensor, change: Tensor, correction: Tensor) -> Tensor:
+            return correction.add(velocity.add(change, alpha=_NEW_VELOCITY_SHARE), alpha=CONTROL_DT)
+
+        # Vectors that are fixed in the world turn the other way in the pelvis's frame; here to second order.
+        fixed = torch.stack([state.gravity, state.heading, state.lin_vel + d_lin_vel], dim=1)
+        turn = travel(state.ang_vel, d_ang_vel, d_turn)[:, None]
+        swept = torch.linalg.cross(fixed, turn)
+        gravity, heading, lin_vel = (fixed + torch.add(swept, torch.linalg.cross(swept, turn), alpha=0.5)).unbind(1)
+        sinking = (state.gravity * state.lin_vel.add(d_lin_vel, alpha=_NEW_VELOCITY_SHARE)).sum(1, keepdim=True)
+        height = (state.height + d_height).sub(sinking, alpha=CONTROL_DT)
+        joint_pos = state.joint_pos + travel(state.joint_vel, d_joint_vel, d_joint_pos)
+        ang_vel, joint_vel = state.ang_vel + d_ang_vel, state.joint_vel + d_joint_vel
+        return torch.cat([gravity, heading, ang_vel, joint_pos, joint_vel, lin_vel, height], dim=1)
+
+    def loss(self, states: Tensor, targets: Tensor) -> Tensor:
+        """Huber error of open-loop predictions, from states (steps + 1, N, 71) and targets (steps, N, 29)."""
+        predicted = [states[0]]
+        for target in targets:
+            predicted.append(self(TensorState(predicted[-1]), target))
+        return nn.functional.smooth_l1_loss(
+            torch.stack(predicted[1:]) / STATE_UNITS, states[1:] / STATE_UNITS, beta=0.3
+        )
+
+
+def random_states(rng: np.random.Generator, count: int = 32) -> np.ndarray:
+    """State vectors with no two entries alike, near the ground, for finding how features mirror."""
+    return rng.normal(scale=0.3, size=(count, STATE_SIZE)).astype(np.float32)
+
+
+def _feature_mirror() -> Halves:
+    rng = np.random.default_rng(0)
+    states = random_states(rng, 128)
+    targets = rng.normal(size=(len(states), NUM_JOINTS)).astype(np.float32)
+    sides = (states, targets), (mirror_states(states), mirror_joints(targets))
+    return Halves.between(*(features(TensorState(torch.from_numpy(s)), torch.from_numpy(t)).numpy() for s, t in sides))
+
+
+def _output_mirror() -> Halves:
+    def outputs(rates: State, poses: State) -> np.ndarray:
+        return np.hstack([rates.ang_vel, rates.joint_vel, rates.lin_vel, poses.ang_vel, poses.joint_pos, poses.height])
+
+    rng = np.random.default_rng(0)
+    samples = random_states(rng), random_states(rng)
+    return Halves.between(outputs(*map(State, samples)), outputs(*(State(mirror_states(s)) for s in samples)))

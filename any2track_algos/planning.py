@@ -1,0 +1,80 @@
+"""From a caller's arguments to the plan of a run, new or resumed."""
+
+import os
+import platform
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from any2track_algos.common.budget import Budget
+from any2track_algos.common.run_folder import Plan
+from any2track_algos.methods import find_method
+from any2track_envs.config import Config
+from any2track_envs.motion.clip import Motion
+from any2track_envs.motion.loading import BUILTIN, MotionSource, load_motions
+from any2track_envs.presets import preset, short_name
+from any2track_envs.validation import check_names
+
+DEFAULT_MINUTES = 10
+_RECORDED_PACKAGES = ("any2track", "gymnasium", "mujoco", "numba", "numpy", "torch")
+
+
+def plan_run(
+    method: str, motions: MotionSource, given: dict[str, Any], stored: Plan | None
+) -> tuple[Plan, list[Motion]]:
+    """Check the arguments that were `given`, and load the motions.
+
+    What is not given comes from the `stored` plan, if the run is resumed, or else from the defaults.
+    Only the budget of a stored plan may change.
+    """
+    given, found = dict(given), find_method(method)
+    limits = {name: given.pop(name) for name in Budget.model_fields if name in given}
+    budget = Budget(**limits) if limits else stored.budget if stored else Budget(minutes=DEFAULT_MINUTES)
+    env = short_name(given.pop("env", stored.env if stored else "Tracking"))
+    seed, fps = given.pop("seed", stored.seed if stored else 0), given.pop("fps", stored.fps if stored else None)
+    check_names("setting", given, [*Config.model_fields, *found.settings.model_fields])
+    task_changes = {name: given.pop(name) for name in Config.model_fields if name in given}
+    config = (stored.config if stored else Config(**preset(env), **found.config)).replace(**task_changes)
+    settings = found.settings(**(stored.settings if stored else {}) | given)
+    if stored and motions is None:
+        if stored.motions is None:
+            raise ValueError("this run was given its motions as objects; pass them again to resume it")
+        motions = stored.motions
+    clips = load_motions(motions, fps)
+    plan = Plan(
+        method=method,
+        settings=settings.model_dump(mode="json"),
+        env=env,
+        config=config,
+        seed=seed,
+        budget=budget,
+        motions=_paths(motions),
+        fps=fps,
+        clips=[(clip.name, len(clip)) for clip in clips],
+        versions=stored.versions if stored else _versions(),
+    )
+    if stored:
+        _check_unchanged(stored, plan)
+    return plan, clips
+
+
+def _paths(motions: MotionSource) -> list[str] | None:
+    parts = motions if isinstance(motions, list | tuple) else [BUILTIN if motions is None else motions]
+    if not all(isinstance(part, str | os.PathLike) for part in parts):
+        return None
+    return [BUILTIN if part == BUILTIN else str(Path(str(part)).expanduser().absolute()) for part in parts]
+
+
+def _versions() -> dict[str, str]:
+    return {"python": platform.python_version(), **{name: version(name) for name in _RECORDED_PACKAGES}}
+
+
+def _check_unchanged(stored: Plan, plan: Plan) -> None:
+    if stored.clips != plan.clips:
+        raise ValueError("cannot resume on other motions: their names or lengths differ from the run's")
+    old, new = (
+        {"method": p.method, "env": p.env, "seed": p.seed, **p.settings, **dict(p.config)} for p in (stored, plan)
+    )
+    for name, value in old.items():
+        if new.get(name) != value:
+            raise ValueError(f"cannot resume with {name}={new.get(name)!r}: the run has {value!r}")

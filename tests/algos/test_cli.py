@@ -1,0 +1,83 @@
+import json
+import sys
+
+import pytest
+
+from any2track_algos import load_policy
+from any2track_algos.cli.main import main
+from any2track_envs import evaluate, save_motion
+
+
+def test_eval_prints_what_evaluate_returns(tiny_run, capsys):
+    assert main(["eval", str(tiny_run), "--env", "push", "--push-speed", "1.5", "3", "--trials", "4", "--json"]) == 0
+    expected = evaluate(load_policy(tiny_run), env="Push", push_speed=(1.5, 3), trials=4)
+    printed = json.loads(capsys.readouterr().out)
+    assert (printed["sr"], printed["mpjpe"]) == (expected.sr, expected.mpjpe)
+    assert printed["protocol"]["config"]["push_speed"] == [1.5, 3]
+
+
+def test_a_clips_name_stays_text_in_the_table(tiny_run, clips, tmp_path, capsys):
+    save_motion(tmp_path / "[red]hop:smile:.npz", clips["jump"])
+    assert main(["eval", str(tiny_run), "--motions", str(tmp_path), "--trials", "2"]) == 0
+    assert "[red]hop:smile:" in capsys.readouterr().out
+
+
+def test_the_speed_benchmark_reports_each_figure(tiny_run, capsys):
+    peer = f"{sys.executable} -c 'print(100)'"
+    assert (
+        main(
+            [
+                "bench",
+                "speed",
+                "--num-envs",
+                "8",
+                "--seconds",
+                "0.1",
+                "--peer",
+                peer,
+                "--policy",
+                str(tiny_run),
+                "--json",
+            ]
+        )
+        == 0
+    )
+    figures = {figure["name"]: figure["value"] for figure in json.loads(capsys.readouterr().out)["figures"]}
+    assert len(figures) == 10
+    assert figures["make_vec over peer"] == pytest.approx(figures["make_vec, 8 environments"] / 100)
+
+
+@pytest.mark.parametrize(
+    "words", [[], ["demo", "-h"], ["train", "-h"], ["train", "bptt", "-h"], ["eval", "-h"], ["bench", "-h"]]
+)
+def test_help(words, capsys):
+    with pytest.raises(SystemExit) as exit_:
+        main(words)
+    assert exit_.value.code == 0
+    assert "usage: any2track" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        ("fly", "invalid choice: 'fly'"),
+        ("train", "required: method"),
+        ("train pppo", "unknown method 'pppo'"),
+        ("train bptt --horizn 3", "unknown setting '--horizn'; did you mean '--horizon'?"),
+        ("train bptt --horizon many", "horizon: input should be a valid integer"),
+        ("train bptt --minutes -1", "minutes: input should be greater than 0"),
+        ("train bptt --minutes 1 --steps 5", "not both"),
+        ("train bptt --motions nowhere", "no such file or folder of motions: nowhere"),
+        ("train bptt --motions .", "no motion files"),
+        ("train bptt --resume", "--out"),
+        ("train bptt --resume --out nowhere", "no such run folder: nowhere"),
+        ("eval .", "not a run folder"),
+        ("demo --trials 0", "trials must be"),
+    ],
+)
+def test_a_mistake_gets_one_line_and_leaves_nothing_behind(words, message, capsys, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert main(words.split()) == 2
+    (line,) = capsys.readouterr().err.splitlines()
+    assert message in line
+    assert not list(tmp_path.iterdir())

@@ -1,0 +1,26 @@
+import pytest
+from hypothesis import settings
+
+from any2track_algos import train
+from any2track_envs import load_motions
+from tests.helpers import TINY
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def clips():
+    return {motion.name: motion for motion in load_motions()}
+
+
+@pytest.fixture(scope="session")
+def tiny_run(tmp_path_factory):
+    """A finished run that has barely trained. Tests must not change it."""
+    return train("bptt", out=tmp_path_factory.mktemp("runs") / "tiny", steps=2400, **TINY)
+
+
+@pytest.fixture(scope="session")
+def trained_run(tmp_path_factory):
+    """A run that has learned the built-in clips."""
+    return train("bptt", out=tmp_path_factory.mktemp("runs") / "trained", steps=200_000)
