@@ -30,7 +30,7 @@ class Reward(Settings):
     """How the term's residual becomes its size."""
 
 
-# Weights are the paper's; it gives no scales, so those follow its code. A mean over n values is a sum with n in the scale.
+# Weights are the paper's. It gives no scales, so those follow its code; a mean of n values has n in its scale.
 TABLE_II = {
     "upper_body_position": Reward(weight=1.0, scale=1.0),
     "lower_body_position": Reward(weight=0.5, scale=1.0),

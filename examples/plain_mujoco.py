@@ -20,6 +20,5 @@ controller.reset(motion)
 for _ in range(len(motion) - 1):
     data.ctrl[:] = controller.step(data.qpos[3:7], data.qvel[3:6], data.qpos[7:], data.qvel[6:])
     mujoco.mj_step(model, data, nstep=10)
-print(
-    f"walked {np.linalg.norm(data.qpos[:2]):.2f} m of {np.linalg.norm(motion.qpos[-1, :2]):.2f}; pelvis height {data.qpos[2]:.2f} m"
-)
+walked, asked = np.linalg.norm([data.qpos[:2], motion.qpos[-1, :2]], axis=1)
+print(f"walked {walked:.2f} m of {asked:.2f}; pelvis height {data.qpos[2]:.2f} m")

@@ -228,6 +228,8 @@
   <contact>
     <exclude body1="pelvis" body2="left_hip_roll_link"/>
     <exclude body1="pelvis" body2="right_hip_roll_link"/>
+    <exclude body1="left_knee_link" body2="left_ankle_roll_link"/>
+    <exclude body1="right_knee_link" body2="right_ankle_roll_link"/>
     <exclude body1="left_elbow_link" body2="left_wrist_yaw_link"/>
     <exclude body1="right_elbow_link" body2="right_wrist_yaw_link"/>
   </contact>

@@ -36,7 +36,7 @@ def make_vec(count, env="Tracking", **arguments):
 
 def standing(frames=51, height=0.776):
     """Poses of a robot that stands still at the origin."""
-    return np.tile(np.r_[0, 0, height, 1, 0, 0, 0, robot.DEFAULT_POSE], (frames, 1))
+    return np.tile(np.r_[0, 0, height, 1, 0, 0, 0, robot.DEFAULT_POSE].astype(float), (frames, 1))
 
 
 def turned(qpos, rotation):

@@ -61,7 +61,7 @@ class MirroredMlp(nn.Module):
         halves = self.inputs.scaled(self.gain.numpy()).split(np.eye(self.inputs.size + 1, self.inputs.size, dtype="f"))
         halves[0, -1] = self.shift.numpy()
         bypass = self.outputs.join(halves @ self.bypass.detach().numpy())
-        matrices = []
+        matrices: list[np.ndarray] = []
         for weight, bias in zip(weights, biases, strict=True):
             sums = halves @ weight
             sums[0, -1] += bias

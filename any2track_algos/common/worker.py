@@ -1,5 +1,6 @@
 """An object that lives in a process of its own, so that it can work while the caller does."""
 
+import atexit
 import multiprocessing
 import signal
 import traceback
@@ -8,17 +9,20 @@ from contextlib import suppress
 from multiprocessing.connection import Connection
 from typing import Any
 
+_CREATE = "__init__"
+
 
 class Worker:
-    """Each `ask` is followed by one `answer`. The process ends when this one does, however that happens."""
+    """Each `ask` is followed by one `answer`. The process ends at its first error, and when this one does."""
 
-    def __init__(self, factory: Callable[..., Any]) -> None:
-        """The process starts at once; the first `ask` is for "create", with the factory's arguments."""
+    def __init__(self, factory: Callable[..., Any], *arguments: Any) -> None:
         context = multiprocessing.get_context("spawn")
         self._pipe, far_end = context.Pipe()
         self._process = context.Process(target=_serve, args=(factory, far_end), daemon=True)
         self._process.start()
         far_end.close()
+        atexit.register(self.close)  # multiprocessing would wait for a SIGTERM to work, and the process ignores those
+        self.call(_CREATE, *arguments)
 
     def ask(self, method: str, *arguments: Any) -> None:
         with suppress(ConnectionError):  # `answer` reports it
@@ -32,6 +36,7 @@ class Worker:
                 "the worker process ended; a script that trains needs an `if __name__ == '__main__':` guard"
             ) from None
         if isinstance(answer, Exception):
+            self.close()
             raise answer
         return answer
 
@@ -40,7 +45,7 @@ class Worker:
         return self.answer()
 
     def close(self) -> None:
-        self._pipe.close()
+        atexit.unregister(self.close)
         self._process.kill()
         self._process.join()
 
@@ -53,7 +58,7 @@ def _serve(factory: Callable[..., Any], pipe: Connection) -> None:
         while True:
             method, arguments = pipe.recv()
             try:
-                if method == "create":
+                if method == _CREATE:
                     target, answer = factory(*arguments), None
                 else:
                     answer = getattr(target, method)(*arguments)

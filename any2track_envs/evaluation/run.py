@@ -18,7 +18,12 @@ from any2track_envs.state import Reference, State
 from any2track_envs.task.actions import as_actions
 from any2track_envs.validation import check_count
 
-PROTOCOL = {"substeps": 10, "episode_seconds": TRIAL_SECONDS, "max_link_error": 0.2, "max_height_error": 0.2}
+PROTOCOL: dict[str, Any] = {
+    "substeps": 10,
+    "episode_seconds": TRIAL_SECONDS,
+    "max_link_error": 0.2,
+    "max_height_error": 0.2,
+}
 MAX_TRIALS = 1_000_000
 
 

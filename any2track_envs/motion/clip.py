@@ -23,6 +23,8 @@ class Motion:
     """
 
     fps = CONTROL_HZ
+    name: str
+    qpos: np.ndarray
 
     def __init__(self, qpos: ArrayLike, fps: float = CONTROL_HZ, name: str = "motion") -> None:
         poses = np.array(qpos, dtype=np.float64)

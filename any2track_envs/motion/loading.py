@@ -48,7 +48,7 @@ def save_motion(path: str | os.PathLike[str], motion: Motion) -> None:
 
 
 def load_motions(source: MotionSource = None, fps: float | None = None) -> list[Motion]:
-    """Read a file, a folder, a glob, `Motion` objects, or a list of these. `None` and "builtin" are the built-in clips."""
+    """Read a file, a folder, a glob, `Motion` objects, or a list of these. The default is the built-in clips."""
     if source is None or (isinstance(source, str) and source == BUILTIN):
         source = str(files("any2track_motions"))
     if isinstance(source, Motion):

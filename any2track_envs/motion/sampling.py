@@ -8,7 +8,7 @@ from any2track_envs.robot import CONTROL_HZ
 _BIN_FRAMES = CONTROL_HZ
 _LEAD_FRAMES = CONTROL_HZ  # a failure is charged to the start that lies this far before it
 _MAX_BOOST = 10.0  # failures favour a second at most this many times over an even spread
-_MEMORY_PER_BIN = 1.0  # old failures fade as this many new ones per bin arrive
+_LEAST_MEMORY = 100  # old failures fade so that one per bin is remembered, or this many
 
 
 class StartSampler:
@@ -43,7 +43,8 @@ class StartSampler:
         self._unseen += len(rows)
         # Refreshing costs a pass over all bins, so a large library waits for more news.
         if self._unseen * 100 >= len(self.failures):
-            self.restore(self.failures * np.exp(-self._unseen / (_MEMORY_PER_BIN * len(self.failures) + 100)))
+            remembered = max(len(self.failures), _LEAST_MEMORY)
+            self.restore(self.failures * min(remembered / self.failures.sum(), 1))
 
     def draw(self, rng: np.random.Generator, count: int) -> np.ndarray:
         bins = np.searchsorted(self._cumulative, rng.random(count) * self._cumulative[-1])

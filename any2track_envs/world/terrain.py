@@ -15,7 +15,7 @@ _PATCH_CELLS, _BLEND_CELLS = 64, 16
 # The paper's maps use Perlin noise and are never stretched to their range. These two give OpenSimplex
 # the same spread (2.6 cm in a range of 30 cm) and the same mean slope (8 to 9 degrees).
 _SPREAD_PER_RANGE = 0.026 / 0.3
-_FREQUENCY = 1.25
+_FREQUENCY = 1.42
 
 _Range = tuple[float, float]
 

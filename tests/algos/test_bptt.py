@@ -68,9 +68,9 @@ def test_an_untrained_world_model_coasts_along_the_reference(clips):
 def test_no_window_spans_a_reset_or_the_rings_seam():
     rng, replay = np.random.default_rng(0), Replay(capacity=1, num_envs=5, window=4)
     clock = np.zeros((5, 1))
-    for _ in range(300):
+    for _ in range(700):
         broken = rng.random(5) < 0.1
-        replay.add(Starts(clock, clock, clock[:, 0]), clock, broken)
+        replay.add(Starts(clock, clock, clock[:, 0]), clock, broken, trouble=0)
         clock = clock + 1 + 1000 * broken[:, None]
     states, targets = replay.windows(rng, 3000)
     assert states.shape == (5, 3000, 71)

@@ -44,7 +44,9 @@ class TestEveryId:
         assert data_equivalence(play(used, 7, 80), play(make(name), 7, 80), exact=True)
 
     def test_no_observation_entry_is_constant(self, name):
-        observations = np.array([entry[0] for entry in play(make(name), 0, 600)])
+        rng = np.random.default_rng(0)
+        wriggling = Motion(standing(50) + 0.01 * rng.normal(size=(50, 36)))
+        observations = np.array([entry[0] for entry in play(make(name, motions=wriggling), 0, 30)])
         assert np.ptp(observations, axis=0).min() > 0
 
     def test_a_batch_of_one_is_the_single_environment(self, name):

@@ -204,9 +204,9 @@ def test_failures_attract_starts_but_never_take_over(failures):
     shares = np.bincount(sampler.draw(np.random.default_rng(0), 200_000) // 50) / 200_000
     assert shares.argmax() == 40  # one second before the failure
     assert 0.03 < shares[40] < 0.06
-    sampler.record_failures(np.arange(failures) % 2500)
+    sampler.record_failures(np.arange(failures) * 251 % 2500)  # all over the first half
     assert sampler.probabilities().min() >= 0.6 / 100 - 1e-12
-    assert sampler.probabilities()[60:].sum() == pytest.approx(0.6 * 0.4, abs=0.12 if failures == 10 else 0.001)
+    assert sampler.probabilities()[:50].sum() > 0.6
 
 
 @given(st.lists(st.integers(2, 160), min_size=1, max_size=5))

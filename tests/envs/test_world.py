@@ -17,11 +17,18 @@ def terrain():
     return Terrain(Config(terrain_height=0.3))
 
 
+def add_floor(spec):
+    for geom in spec.geoms:
+        geom.contype = 1 if geom.name.endswith("_foot") else 3  # the soles meet the floor for the insteps
+    plane = mujoco.mjtGeom.mjGEOM_PLANE
+    spec.worldbody.add_geom(type=plane, size=[0, 0, 1], priority=1, friction=[0.6, 0, 0], contype=0, conaffinity=2)
+
+
 def test_stepping_is_the_pd_law_in_plain_mujoco():
     env, action = make(substeps=10), np.linspace(-0.4, 0.4, 29)
     env.reset(options={"clip": "walk", "frame": 100})
     spec = robot.load_spec()  # with MuJoCo's own search for contacts, and torques applied by hand
-    spec.worldbody.add_geom(type=mujoco.mjtGeom.mjGEOM_PLANE, size=[0, 0, 1], priority=1, friction=[0.6, 0, 0])
+    add_floor(spec)
     spec.option.disableflags |= mujoco.mjtDisableBit.mjDSBL_ACTUATION
     model, simulator = spec.compile(), env.episodes.simulator
     data = forward(simulator.qpos[0], simulator.qvel[0], model)
@@ -124,7 +131,7 @@ def test_a_heavier_torso_moves_as_in_a_recompiled_model():
     spec = robot.load_spec()
     torso = spec.body("torso_link")
     torso.fullinertia, torso.mass = torso.fullinertia * (1 + 5 / torso.mass), torso.mass + 5
-    spec.worldbody.add_geom(type=mujoco.mjtGeom.mjGEOM_PLANE, size=[0, 0, 1], priority=1, friction=[0.6, 0, 0])
+    add_floor(spec)
     recompiled = spec.compile()
     for candidate in (model, recompiled):
         candidate.opt.timestep = 0.002

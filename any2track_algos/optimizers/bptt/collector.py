@@ -43,14 +43,14 @@ class Collector:
         measures = self._collect(FILL_STEPS)
         states, targets = map(torch.from_numpy, self._windows(_SAMPLE_SIZE))
         self._model.network.fit_inputs(features(TensorState(states[0]), targets[0]))
-        return self._report(measures, _SAMPLE_SIZE)
+        return self._report(measures)._replace(starts=self._replay.starts(self._rng, _SAMPLE_SIZE, hard_share=0))
 
     def resume(self, actor: Arrays, saved: Arrays) -> Report:
         """Go on from `save`. Experience is not saved, so some is gathered first."""
         load_arrays(self._tensors(), saved)
         load_arrays(self._agent.actor.state_dict(), actor)
         self._episodes.sampler.restore(saved["failures"])
-        return self._report(self._collect(4 * FILL_STEPS), self._settings.policy_batch)
+        return self._report(self._collect(4 * FILL_STEPS))
 
     def save(self) -> Arrays:
         return to_arrays(self._tensors()) | {"failures": self._episodes.sampler.failures}
@@ -61,10 +61,7 @@ class Collector:
         for _ in range(self._settings.model_updates):
             loss = self._model.loss(*map(torch.from_numpy, self._windows(self._settings.model_batch)))
             self._optimizer.minimise(loss, rate_factor * self._settings.model_rate)
-        return self._report(
-            measures | {"model_loss": loss.item(), "t_sim": (t1 - t) * 1e3, "t_fit": (time.perf_counter() - t1) * 1e3},
-            self._settings.policy_batch,
-        )
+        return self._report(measures | {"model_loss": loss.item()})
 
     @torch.no_grad()
     def _collect(self, steps: int) -> dict[str, float]:
@@ -91,12 +88,9 @@ class Collector:
             )
         return states, targets
 
-    def _report(self, measures: dict[str, float], starts: int) -> Report:
-        return Report(
-            to_arrays(self._model.state_dict()),
-            self._replay.starts(self._rng, starts, self._settings.x.get("hard", 0) * (starts < 4000)),
-            measures,
-        )
+    def _report(self, measures: dict[str, float]) -> Report:
+        starts = self._replay.starts(self._rng, self._settings.policy_batch, self._settings.hard_starts)
+        return Report(to_arrays(self._model.state_dict()), starts, measures)
 
     def _tensors(self) -> dict[str, torch.Tensor]:
         return self._model.state_dict(prefix="model.") | {

@@ -1,4 +1,4 @@
-"""The training loop. The collector runs in a second process, in lockstep, so a seed and a step budget repeat exactly."""
+"""The two halves of a round, each in its own process. They keep in lockstep, so a seed repeats exactly."""
 
 import copy
 
@@ -32,8 +32,7 @@ class BpttLearner:
         self._imagination = Imagination(library, config, settings)
         self._actor = self._imagination.agent.actor
         self._average = copy.deepcopy(self._actor)
-        self._collector = Worker(Collector)
-        self._collector.call("create", library, config, settings, seeds[1], threads)
+        self._collector = Worker(Collector, library, config, settings, seeds[1], threads)
         self._report: Report = self._resume(saved) if saved else self._begin()
 
     def update(self, done: float) -> dict[str, float]:
@@ -45,16 +44,12 @@ class BpttLearner:
             "run_round", to_arrays(self._actor.state_dict()), decay * min(self._rounds / _RAMP_ROUNDS, 1)
         )
         measures = {}
-        import time
-
-        t = time.perf_counter()
         if (policy_rounds := self._rounds - settings.warmup_rounds) > 0:
             load_arrays(imagination.model.state_dict(), self._report.model)
             rate = settings.policy_rate * decay * min(policy_rounds / _RAMP_ROUNDS, 1)
             measures = imagination.improve(self._report.starts, rate)
             for average, weight in zip(self._average.parameters(), self._actor.parameters(), strict=True):
                 average.data.lerp_(weight.data, 1 - settings.policy_average)
-        measures["t_pol"] = (time.perf_counter() - t) * 1e3
         self._report = self._collector.answer()
         self.steps += settings.collect_steps * settings.num_envs
         return self._report.measures | measures

@@ -8,7 +8,8 @@ from any2track_envs.robot import NUM_JOINTS
 from any2track_envs.state import STATE_SIZE
 
 _RECENT_STEPS = 512
-_LEAD_STEPS = 30
+_LEAD_STEPS = 30  # how long before the chosen moment a start may lie
+_CANDIDATES = 32  # weighed for each start; weighing all recent steps would cost more
 
 
 class Starts(NamedTuple):
@@ -47,13 +48,16 @@ class Replay:
         slots, robots = (first[whole] + np.arange(self._window + 1)[:, None]) % length, robots[whole]
         return self._states[slots, robots], self._targets[slots[:-1], robots]
 
-    def starts(self, rng: np.random.Generator, count: int, hard: float = 0) -> Starts:
-        """Recent moments. The share `hard` of them lead up to trouble, which is rare and decides success."""
+    def starts(self, rng: np.random.Generator, count: int, hard_share: float) -> Starts:
+        """Recent moments. The share `hard_share` of them lead up to trouble, which is rare and decides success."""
         length, num_envs = self._rows.shape
-        oldest = max(self._count - min(_RECENT_STEPS, length), 0)
-        steps, robots = rng.integers(oldest, self._count, 32 * count), rng.integers(num_envs, size=32 * count)
+        oldest = max(self._count - _RECENT_STEPS, 0)
+        steps, robots = (
+            rng.integers(oldest, self._count, _CANDIDATES * count),
+            rng.integers(num_envs, size=_CANDIDATES * count),
+        )
         weights = self._trouble[steps % length, robots] + 1e-6
-        chosen = rng.choice(len(steps), count, p=(1 - hard) / len(steps) + hard * weights / weights.sum())
+        chosen = rng.choice(len(steps), count, p=(1 - hard_share) / len(steps) + hard_share * weights / weights.sum())
         steps, robots = steps[chosen], robots[chosen]
         earlier = np.minimum(rng.integers(_LEAD_STEPS, size=count), self._unbroken[(steps - 1) % length, robots])
         where = np.maximum(steps - earlier, oldest) % length, robots

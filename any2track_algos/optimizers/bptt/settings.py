@@ -50,8 +50,10 @@ class BpttSettings(Settings):
     """Imagined windows per update of the policy."""
     horizon: Annotated[int, Field(ge=1, le=256)] = 16
     """Steps in an imagined window."""
-    x: dict = {}
-    discount: Annotated[float, Field(gt=0, lt=1)] = 0.97
+    hard_starts: Annotated[float, Field(ge=0, le=1)] = 0.6
+    """Share of imagined windows that start shortly before a real robot got into trouble."""
+    discount: Annotated[float, Field(gt=0, lt=1)] = 0.975
+    """Per imagined step. A higher one trades accuracy for balance."""
     imagination_noise: NonNegativeFloat = 0.02
     """Standard deviation of the noise on imagined actions."""
     policy_rate: PositiveFloat = 3e-3
@@ -74,21 +76,23 @@ TASK = {
         "heading_error",
         "goal_root",
         "goal_preview",
+        "feet_motion",
     ),
     "privileged_observations": ("root_error",),
     "rewards": {
-        "link_distance": Reward(weight=2.0, scale=0.06 * 30),
-        "joint_position": Reward(weight=0.5, scale=1.2, norm="l2"),
+        "link_distance": Reward(weight=3.0, scale=0.06 * 30),
+        "joint_position": Reward(weight=0.75, scale=6.0),
         "joint_velocity": Reward(weight=0.25, scale=15.0, norm="l2"),
-        "root_linear_velocity": Reward(weight=1.0, scale=0.7, norm="l2"),
+        "root_linear_velocity": Reward(weight=0.8, scale=0.7, norm="l2"),
         "root_angular_velocity": Reward(weight=0.5, scale=2.5, norm="l2"),
-        "root_tilt": Reward(weight=1.0, scale=0.25, norm="l2"),
-        "root_height": Reward(weight=0.5, scale=0.1, norm="l2"),
-        "root_heading": Reward(weight=0.8, scale=0.5, norm="l2"),
+        "root_heading": Reward(weight=1.0, scale=0.4, norm="l2"),
         "feet_height": Reward(weight=0.75, scale=0.25, norm="l2"),
-        "action_rate": Reward(weight=-0.3, norm="squares"),
+        # These two have no scale, so they still pull on a robot that lies far from its reference.
+        "root_tilt": Reward(weight=-2.5, norm="l2"),
+        "root_height": Reward(weight=-5.0, norm="l2"),
+        "action_rate": Reward(weight=-0.15, norm="squares"),
     },
     "velocity_feedforward": True,
-    "substeps": 2,
+    "substeps": 3,
     "episode_seconds": 6.0,
 }

@@ -1,5 +1,7 @@
 """The choreography of the built-in clips. Each starts and ends standing still."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from scipy.interpolate import CubicHermiteSpline
 from scipy.linalg import solve_banded
@@ -39,7 +41,7 @@ def _ease(times: np.ndarray, *keys: tuple[float, float | np.ndarray]) -> np.ndar
 
 
 def _balance(pressure: np.ndarray) -> np.ndarray:
-    """The path of an inverted pendulum's mass whose centre of pressure follows `pressure` (T, 2), at rest at both ends."""
+    """The path of an inverted pendulum whose centre of pressure follows `pressure` (T, 2), from rest to rest."""
     coupling = _PENDULUM / _GRAVITY / CONTROL_DT**2
     bands = np.array([[-coupling], [1 + 2 * coupling], [-coupling]]).repeat(len(pressure), axis=1)
     bands[1, [0, -1]] -= coupling
@@ -64,7 +66,7 @@ def _standing(seconds: float) -> tuple[np.ndarray, Score]:
     return times, Score(feet, balance, _STANDING + 0 * times, 0 * times, 0 * times, joints.astype(float))
 
 
-def _stepping(strides: list[tuple[float, float, float]], swing: float = 0.4, shift: float = 0.1) -> Score:
+def _stepping(strides: Sequence[tuple[float, float, float]], swing: float = 0.4, shift: float = 0.1) -> Score:
     """Alternate steps, left first. Each moves the body (forward, left, anticlockwise); a last one closes the feet."""
     strides = [*strides, (0, 0, 0)]
     end = _PAUSE + len(strides) * (swing + shift)
@@ -119,8 +121,8 @@ def _kick() -> Score:
     times, score = _standing(4.4)
     between, on_left = score.balance[0], _sole_centre(score.feet[0, 0])
     score.balance = _balance(_ease(times, (0.8, between), (1.3, on_left), (2.9, on_left), (3.4, between)))
-    score.feet[:, 1, 0] = _ease(times, (1.5, 0), (1.8, -0.12), (2.15, 0.42), (2.65, 0))
-    score.feet[:, 1, 2] = _ease(times, (1.35, 0), (1.75, 0.1), (2.15, 0.28), (2.85, 0))
+    score.feet[:, 1, 0] = _ease(times, (1.5, 0), (1.8, -0.04), (2.15, 0.42), (2.65, 0))
+    score.feet[:, 1, 2] = _ease(times, (1.35, 0), (1.75, 0.07), (2.15, 0.28), (2.85, 0))
     score.height = _ease(times, (0.6, _STANDING), (1.3, _WALKING), (2.9, _WALKING), (3.6, _STANDING))
     score.bend("left_shoulder_pitch", -1.5 * score.feet[:, 1, 0])
     score.bend("right_shoulder_pitch", 1.2 * score.feet[:, 1, 0])
@@ -139,4 +141,5 @@ def _jump(flight: float = 0.28, take_off: float = 1.6) -> Score:
     swing = _ease(times, (0.7, 0), (take_off - 0.25, 0.5), (take_off + 0.1, -0.8), (landing + 0.9, 0))
     for side in SIDES:
         score.bend(f"{side}_shoulder_pitch", swing)
+        score.bend(f"{side}_shoulder_roll", (1 if side == "left" else -1) * 0.8 * score.pitch)  # clear of the thighs
     return score
