@@ -7,13 +7,12 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from any2track_algos.common.run_folder import POLICY, RunFolder
+from any2track_algos.common.run_folder import POLICY, Arrays, RunFolder
 from any2track_envs.config import Config, Task
+from any2track_envs.motion.library import Library
 from any2track_envs.validation import Settings, check_names
 
 ENTRY_POINT_GROUP = "any2track.algorithms"
-
-Arrays = dict[str, np.ndarray]
 
 
 class Policy(Protocol):
@@ -41,9 +40,12 @@ class Learner(Protocol):
 
 class Method(Protocol):
     settings: type[Settings]
-    config: Mapping[str, Any]  # where its task departs from the default `Config`
+    config: Mapping[str, Any]  # its defaults for `Config`; the id's and the user's settings override them
 
-    def start(self, library: Any, config: Config, settings: Any, seed: int, saved: Arrays | None) -> Learner: ...
+    def check(self, task: Task) -> None:
+        """Raise a `ValueError` for a task that it cannot learn."""
+
+    def start(self, library: Library, config: Config, settings: Any, seed: int, saved: Arrays | None) -> Learner: ...
 
     def load(self, arrays: Arrays, task: Task) -> Policy: ...
 

@@ -1,8 +1,10 @@
 """From a caller's arguments to the plan of a run, new or resumed."""
 
+import math
 import os
 import platform
 from importlib.metadata import version
+from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +12,7 @@ from any2track_algos.common.budget import Budget
 from any2track_algos.common.run_folder import Plan
 from any2track_algos.methods import find_method
 from any2track_envs.config import Config
+from any2track_envs.core import check_terms
 from any2track_envs.motion.clip import Motion
 from any2track_envs.motion.loading import BUILTIN, MotionSource, load_motions
 from any2track_envs.presets import preset, short_name
@@ -34,13 +37,17 @@ def plan_run(
     seed, fps = given.pop("seed", stored.seed if stored else 0), given.pop("fps", stored.fps if stored else None)
     check_names("setting", given, [*Config.model_fields, *found.settings.model_fields])
     task_changes = {name: given.pop(name) for name in Config.model_fields if name in given}
-    config = (stored.config if stored else Config(**preset(env), **found.config)).replace(**task_changes)
+    config = (stored.config if stored else Config(**{**found.config, **preset(env)})).replace(**task_changes)
+    check_terms(config)
+    found.check(config)
     settings = found.settings(**(stored.settings if stored else {}) | given)
     if stored and motions is None:
         if stored.motions is None:
             raise ValueError("this run was given its motions as objects; pass them again to resume it")
         motions = stored.motions
     clips = load_motions(motions, fps)
+    versions = [stored.versions, *stored.resumed_with] if stored else []
+    versions += [] if _versions() in versions else [_versions()]
     plan = Plan(
         method=method,
         settings=settings.model_dump(mode="json"),
@@ -50,8 +57,9 @@ def plan_run(
         budget=budget,
         motions=_paths(motions),
         fps=fps,
-        clips=[(clip.name, len(clip)) for clip in clips],
-        versions=stored.versions if stored else _versions(),
+        clips=[(clip.name, len(clip), abs(clip.qpos).mean()) for clip in clips],
+        versions=versions[0],
+        resumed_with=versions[1:],
     )
     if stored:
         _check_unchanged(stored, plan)
@@ -70,8 +78,9 @@ def _versions() -> dict[str, str]:
 
 
 def _check_unchanged(stored: Plan, plan: Plan) -> None:
-    if stored.clips != plan.clips:
-        raise ValueError("cannot resume on other motions: their names or lengths differ from the run's")
+    for theirs, ours in zip_longest(stored.clips, plan.clips, fillvalue=("", 0, 0.0)):
+        if theirs[:2] != ours[:2] or not math.isclose(theirs[2], ours[2], rel_tol=1e-9):  # machines round differently
+            raise ValueError(f"cannot resume on other motions: they differ from the run's at {theirs[0] or ours[0]!r}")
     old, new = (
         {"method": p.method, "env": p.env, "seed": p.seed, **p.settings, **dict(p.config)} for p in (stored, plan)
     )

@@ -5,8 +5,9 @@ import shlex
 import signal
 import threading
 import time
+import warnings
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from statistics import fmean
 from typing import Any, NamedTuple
@@ -14,7 +15,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from any2track_algos.common.budget import Budget
-from any2track_algos.common.run_folder import CHECKPOINT, POLICY, RunFolder
+from any2track_algos.common.run_folder import CHECKPOINT, POLICY, Plan, RunFolder
 from any2track_algos.methods import Learner, find_method
 from any2track_algos.planning import plan_run
 from any2track_envs.motion.library import Library
@@ -48,32 +49,49 @@ def train(
     writes a checkpoint and raises `KeyboardInterrupt`; `resume` goes on from the last one in `out`.
     """
     started = time.monotonic() if started is None else started
-    folder = None if out is None else RunFolder(out)
-    if resume and folder is None:
-        raise ValueError("to resume, name the run's folder with --out")
-    if folder and not resume:
-        folder.check_free()
     given = {name: value for name, value in arguments.items() if value is not None}
-    plan, clips = plan_run(method, motions, given, folder.read_plan() if folder and resume else None)
-    found, library = find_method(method), Library(clips)
-    del clips
-    saved = folder.read_arrays(CHECKPOINT) if folder and resume and folder.has(CHECKPOINT) else None
-    if folder and saved:
-        started -= float(saved["seconds"])
-        if plan.budget.share_spent(float(saved["seconds"]), int(saved["steps"])) == 1:
-            return folder.path
-    # The learner starts first, so that settings which it refuses leave no folder behind.
-    with closing(found.start(library, plan.config, found.settings(**plan.settings), plan.seed, saved)) as learner:
-        folder = folder or RunFolder.unused(method)
-        with folder.writing():
-            if not resume:
-                folder.check_free()
-            folder.write_plan(plan)
-            finished = _run(learner, plan.budget, folder, started, report)
+    with ExitStack() as stack:
+        folder, plan, library = _open_run(stack, method, motions, given, out, resume)
+        saved = folder.read_arrays(CHECKPOINT) if folder.has(CHECKPOINT) else None
+        if saved:
+            started -= float(saved["seconds"])
+            if plan.budget.share_spent(float(saved["seconds"]), int(saved["steps"])) == 1:
+                warnings.warn(f"{folder.path} has already spent that budget; give a larger one to go on", stacklevel=2)
+                return folder.path
+        folder.write_plan(plan)
+        found = find_method(method)
+        learner = found.start(library, plan.config, found.settings(**plan.settings), plan.seed, saved)
+        stack.callback(learner.close)
+        finished = _run(learner, plan.budget, folder, started, report)
     if not finished:
         command = shlex.join(["any2track", "train", method, "--out", str(folder.path), "--resume"])
         raise KeyboardInterrupt(f"stopped and saved; go on with: {command}")
     return folder.path
+
+
+def _open_run(
+    stack: ExitStack,
+    method: str,
+    motions: MotionSource,
+    given: dict[str, Any],
+    out: str | os.PathLike[str] | None,
+    resume: bool,
+) -> tuple[RunFolder, Plan, Library]:
+    """Lock the run's folder while `stack` lasts. A new folder is made only once the arguments are known good."""
+    if resume:
+        if out is None:
+            raise ValueError("to resume, name the run's folder with --out")
+        folder = RunFolder(out)
+        folder.read_plan()  # locking would create a mistyped path
+        stack.enter_context(folder.writing())
+        plan, clips = plan_run(method, motions, given, folder.read_plan())
+    else:
+        plan, clips = plan_run(method, motions, given, stored=None)
+        folder = RunFolder.unused(method) if out is None else RunFolder(out)
+        folder.check_free()  # before the lock leaves its file there
+        stack.enter_context(folder.writing())
+        folder.check_free()
+    return folder, plan, Library(clips)
 
 
 def _run(
@@ -112,10 +130,16 @@ def _run(
 
 @contextmanager
 def _deferred_stop() -> Iterator[threading.Event]:
-    """Turn Ctrl-C and SIGTERM into a flag, so that an update is never cut in half."""
+    """Turn Ctrl-C and SIGTERM into a flag, so that an update is never cut in half. A second Ctrl-C acts at once."""
     stop = threading.Event()
+
+    def on_signal(number: int, _: object) -> None:
+        if stop.is_set() and number == signal.SIGINT:
+            raise KeyboardInterrupt
+        stop.set()
+
     signals = (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ()
-    previous = {number: signal.signal(number, lambda *_: stop.set()) for number in signals}
+    previous = {number: signal.signal(number, on_signal) for number in signals}
     try:
         yield stop
     finally:

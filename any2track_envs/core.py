@@ -7,18 +7,26 @@ from typing import NamedTuple
 
 import numpy as np
 
-from any2track_envs.config import Config
+from any2track_envs.config import Config, Task
 from any2track_envs.motion.library import Library
 from any2track_envs.motion.sampling import StartSampler
 from any2track_envs.robot import CONTROL_HZ, NUM_JOINTS
 from any2track_envs.state import COLUMNS, SENSED_SIZE, STATE_SIZE, Reference, Sensed, State
-from any2track_envs.task.actions import ActionMap
+from any2track_envs.task.actions import ActionMap, clip_actions
 from any2track_envs.task.errors import tracking_errors
 from any2track_envs.task.observations import OBSERVATIONS, PRIVILEGED_OBSERVATIONS, Observer, View
-from any2track_envs.task.rewards import Step
+from any2track_envs.task.rewards import REWARDS, Step
+from any2track_envs.validation import check_names
 from any2track_envs.world.simulator import Simulator
 
 _MAX_PLAUSIBLE = 1e3  # a state with a larger value has diverged, whatever MuJoCo says
+
+
+def check_terms(task: Task) -> None:
+    """Refuse a name that no term has, without building anything."""
+    check_names("observation term", task.observations, OBSERVATIONS)
+    check_names("privileged observation term", task.privileged_observations, PRIVILEGED_OBSERVATIONS)
+    check_names("reward term", task.rewards, REWARDS)
 
 
 class Outcome(NamedTuple):
@@ -70,7 +78,7 @@ class Episodes:
         simulator = self.simulator
         rows = self.library.ahead(self.rows[ids], 1)
         goal = Reference(self.library.table.take(rows, axis=0))
-        actions = np.minimum(np.maximum(actions, -1), 1)
+        actions = clip_actions(actions)
         targets = self._to_targets(actions, goal)
         diverged = simulator.step(ids, targets)
         before, states = self.states.take(ids, axis=0), simulator.states(ids)

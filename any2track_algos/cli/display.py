@@ -15,6 +15,7 @@ from any2track_algos import training
 from any2track_envs.evaluation.results import Scores
 
 _LINE_SECONDS = 15  # between lines where a bar cannot be drawn, as in a log file
+_SHOWN = {"mpjpe": "mm", "failures_per_minute": "falls/min"}  # where the method reports them
 _COLUMNS = {"mpjpe": "MPJPE", "mpjve": "MPJVE", "mpjpe_root": "root-rel.", "drift": "drift", "mpjpe_global": "global"}
 
 
@@ -46,8 +47,8 @@ def progress_bar(title: str) -> Iterator[Callable[..., None]]:
 
 
 def training_note(progress: training.Progress) -> str:
-    measures = progress.measures
-    return f"{progress.steps:,} steps  {measures['mpjpe']:.1f} mm  {measures['failures_per_minute']:.1f} falls/min"
+    shown = [f"{progress.measures[name]:.1f} {unit}" for name, unit in _SHOWN.items() if name in progress.measures]
+    return "  ".join([f"{progress.steps:,} steps", *shown])
 
 
 def print_scores(heading: str, rows: Mapping[str, Scores]) -> None:

@@ -22,6 +22,9 @@ from any2track_envs.validation import Settings
 FORMAT_VERSION = 1
 PLAN, POLICY, CHECKPOINT = "run.json", "policy.safetensors", "checkpoint.safetensors"
 _CHECKSUM = "checksum"
+_LOCK = ".lock"
+
+Arrays = dict[str, np.ndarray]
 
 
 class Plan(Settings):
@@ -35,8 +38,9 @@ class Plan(Settings):
     budget: Budget
     motions: list[str] | None  # paths; None where the motions were given as objects
     fps: float | None
-    clips: list[tuple[str, int]]  # names and lengths, to notice other data on resuming
+    clips: list[tuple[str, int, float]]  # name, length and mean absolute value, to notice other data on resuming
     versions: dict[str, str]
+    resumed_with: list[dict[str, str]]  # other versions that trained it later
 
 
 class RunFolder:
@@ -57,7 +61,8 @@ class RunFolder:
         return cls(path)
 
     def check_free(self) -> None:
-        if self.path.exists() and (not self.path.is_dir() or any(p.name != ".lock" for p in self.path.iterdir())):
+        leftovers = _LOCK, self._partial(PLAN).name  # of a run that was killed before it began
+        if self.path.exists() and (not self.path.is_dir() or any(p.name not in leftovers for p in self.path.iterdir())):
             raise FileExistsError(
                 f"{self.path} is not an empty folder; choose another, or continue its run with --resume"
             )
@@ -67,7 +72,7 @@ class RunFolder:
         """Keep other trainers out. The lock ends with the process, so a kill leaves none behind."""
         self.path.mkdir(parents=True, exist_ok=True)
         try:
-            lock = filelock.FileLock(self.path / ".lock").acquire(blocking=False)
+            lock = filelock.FileLock(self.path / _LOCK).acquire(blocking=False)
         except filelock.Timeout:
             raise BlockingIOError(f"another process is training in {self.path}") from None
         with lock:
@@ -93,7 +98,7 @@ class RunFolder:
     def has(self, name: str) -> bool:
         return (self.path / name).is_file()
 
-    def read_arrays(self, name: str) -> dict[str, np.ndarray]:
+    def read_arrays(self, name: str) -> Arrays:
         if not self.has(name):
             raise FileNotFoundError(f"{self.path} has no {name}; did its training stop before the first checkpoint?")
         try:
@@ -104,12 +109,15 @@ class RunFolder:
             raise ValueError(f"{self.path / name} is damaged: its checksum does not match")
         return arrays
 
-    def write_arrays(self, name: str, arrays: dict[str, np.ndarray]) -> None:
+    def write_arrays(self, name: str, arrays: Arrays) -> None:
         arrays = {key: np.asarray(array, order="C") for key, array in arrays.items()}
         self._replace(name, safetensors.numpy.save(arrays | {_CHECKSUM: np.array(_checksum(arrays))}))
 
+    def _partial(self, name: str) -> Path:
+        return self.path / f".{name}.partial"
+
     def _replace(self, name: str, content: bytes) -> None:
-        partial = self.path / f".{name}.partial"
+        partial = self._partial(name)
         with partial.open("wb") as file:
             file.write(content)
             file.flush()
@@ -117,6 +125,6 @@ class RunFolder:
         partial.replace(self.path / name)
 
 
-def _checksum(arrays: dict[str, np.ndarray]) -> int:
+def _checksum(arrays: Arrays) -> int:
     """Safetensors notices a cut-off file, but not changed bytes."""
     return sum(zlib.crc32(array.tobytes()) for array in arrays.values())

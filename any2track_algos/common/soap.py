@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 _REFRESH_STEPS = 25
+_MOST_SKIPS = 50
 _VARIANCE_DECAY = 0.99
 
 
@@ -14,6 +15,7 @@ class Soap:
 
     def __init__(self, parameters: Iterable[Tensor], momentum: float) -> None:
         self._parameters, self._momentum = list(parameters), momentum
+        self._skipped = 0
         self.state = {"steps": torch.zeros((), dtype=torch.int64)}
         for i, parameter in enumerate(self._parameters):
             self.state |= {f"{i}.{name}": torch.zeros_like(parameter) for name in ("mean", "variance")}
@@ -28,7 +30,13 @@ class Soap:
         gradients = torch.autograd.grad(loss, self._parameters)
         norm = torch.nn.utils.get_total_norm(gradients)
         if not norm.isfinite():
+            self._skipped += 1
+            if self._skipped >= _MOST_SKIPS:
+                raise ValueError(
+                    f"training diverged: {_MOST_SKIPS} gradients in a row were not finite; try lower rates"
+                )
             return
+        self._skipped = 0
         steps = int(self.state["steps"].add_(1))
         rate *= (1 - _VARIANCE_DECAY**steps) ** 0.5 / (1 - self._momentum**steps)
         for i, (parameter, gradient) in enumerate(zip(self._parameters, gradients, strict=True)):

@@ -1,5 +1,6 @@
 """Splitting features into the part that mirroring leaves alone and the part that it negates."""
 
+from collections.abc import Sequence
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -17,13 +18,15 @@ class Halves(NamedTuple):
     size: int
 
     @classmethod
-    def between(cls, features: np.ndarray, mirrored: np.ndarray) -> Self:
-        """Find which features swap and which change sign, from samples (N, size) and their mirror images."""
-        size = features.shape[1]
-        gaps = abs(mirrored[:, :, None] - np.hstack([features, -features])[:, None, :]).max(axis=0)
-        negated, partner = np.divmod(gaps.argmin(axis=1), size)
-        if (gaps.min(axis=1) > 0.01).any() or (partner[partner] != np.arange(size)).any():
-            raise ValueError("mirroring the robot must only swap and negate its observations, each listed once")
+    def between(cls, parts: Sequence[np.ndarray], images: Sequence[np.ndarray]) -> Self:
+        """Find which features swap and which change sign, from samples (N, k) and their mirror images.
+
+        The features are the `parts`, joined. Each part must mirror into itself.
+        """
+        matches = [_match(part, image) for part, image in zip(parts, images, strict=True)]
+        offsets = np.cumsum([0] + [part.shape[1] for part in parts])
+        negated, size = np.concatenate([signs for signs, _ in matches]), int(offsets[-1])
+        partner = np.concatenate([sources + offset for (_, sources), offset in zip(matches, offsets, strict=False)])
         columns, weights = np.zeros((2, size, 2), np.uint16), np.zeros((2, size, 2), np.float32)
         used = [0, 0]
         for i in np.flatnonzero(np.arange(size) <= partner):
@@ -46,6 +49,15 @@ class Halves(NamedTuple):
     def join(self, halves: np.ndarray) -> np.ndarray:
         """The transpose of `split`."""
         return _join(halves, self.columns, self.weights, self.size)
+
+
+def _match(part: np.ndarray, image: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """For each column of the image: whether it is negated, and which column of the part it is."""
+    gaps = abs(image[:, :, None] - np.hstack([part, -part])[:, None, :]).max(axis=0)
+    negated, source = np.divmod(gaps.argmin(axis=1), part.shape[1])
+    if (gaps.min(axis=1) > 0.01).any() or (source[source] != np.arange(len(source))).any():
+        raise ValueError("mirroring the robot must only swap and negate the values of each observation term")
+    return negated, source
 
 
 @njit(cache=True, fastmath=True)

@@ -2,10 +2,9 @@
 
 from collections.abc import Mapping
 
-import numpy as np
 import torch
 
-Arrays = dict[str, np.ndarray]
+from any2track_algos.common.run_folder import Arrays
 
 
 def to_arrays(tensors: Mapping[str, torch.Tensor]) -> Arrays:

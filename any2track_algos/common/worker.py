@@ -18,11 +18,16 @@ class Worker:
     def __init__(self, factory: Callable[..., Any], *arguments: Any) -> None:
         context = multiprocessing.get_context("spawn")
         self._pipe, far_end = context.Pipe()
-        self._process = context.Process(target=_serve, args=(factory, far_end), daemon=True)
+        self._process = context.Process(target=_serve, args=(far_end,), daemon=True)
         self._process.start()
         far_end.close()
         atexit.register(self.close)  # multiprocessing would wait for a SIGTERM to work, and the process ignores those
-        self.call(_CREATE, *arguments)
+        try:
+            self.call(
+                _CREATE, factory, *arguments
+            )  # sent late: its imports are slow, and Ctrl-C must be ignored by then
+        except ChildProcessError as error:
+            raise ChildProcessError(f"{error}; a script that trains needs `if __name__ == '__main__':`") from None
 
     def ask(self, method: str, *arguments: Any) -> None:
         with suppress(ConnectionError):  # `answer` reports it
@@ -32,9 +37,8 @@ class Worker:
         try:
             answer = self._pipe.recv()
         except (EOFError, ConnectionError):
-            raise ChildProcessError(
-                "the worker process ended; a script that trains needs an `if __name__ == '__main__':` guard"
-            ) from None
+            self._process.join()
+            raise ChildProcessError(f"the worker process ended with exit code {self._process.exitcode}") from None
         if isinstance(answer, Exception):
             self.close()
             raise answer
@@ -50,7 +54,7 @@ class Worker:
         self._process.join()
 
 
-def _serve(factory: Callable[..., Any], pipe: Connection) -> None:
+def _serve(pipe: Connection) -> None:
     for interruption in (signal.SIGINT, signal.SIGTERM):  # the parent needs this process for its last checkpoint
         signal.signal(interruption, signal.SIG_IGN)
     target = None
@@ -59,7 +63,7 @@ def _serve(factory: Callable[..., Any], pipe: Connection) -> None:
             method, arguments = pipe.recv()
             try:
                 if method == _CREATE:
-                    target, answer = factory(*arguments), None
+                    target, answer = arguments[0](*arguments[1:]), None
                 else:
                     answer = getattr(target, method)(*arguments)
             except Exception as error:

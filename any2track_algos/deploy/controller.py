@@ -10,7 +10,7 @@ from any2track_envs.motion.clip import Motion
 from any2track_envs.motion.library import Library
 from any2track_envs.robot import KD, KP, NUM_JOINTS
 from any2track_envs.state import Sensed, state_vectors
-from any2track_envs.task.actions import ActionMap
+from any2track_envs.task.actions import ActionMap, clip_actions
 from any2track_envs.task.errors import heading_error
 from any2track_envs.task.observations import OBSERVATIONS, Observer, View
 
@@ -47,7 +47,7 @@ class Controller:
             angle = np.arctan2(cos_sin[1], cos_sin[0])
             self._turn = np.array([np.cos(angle), np.sin(angle)])
         robot.heading = self._turn[0] * robot.heading + self._turn[1] * robot.leftward
-        self._last_action = self._policy(self._observe(View(robot, self._last_action, reference)))
+        self._last_action = clip_actions(self._policy(self._observe(View(robot, self._last_action, reference))))
         self._row = self._library.ahead(self._row, 1)
         return self._to_targets(self._last_action, reference(1))[0].astype(np.float64)
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from any2track_envs.config import Config
+from any2track_envs.config import Config, Task
 from any2track_envs.core import Episodes
 from any2track_envs.evaluation.metrics import ERRORS, ErrorMeter
 from any2track_envs.evaluation.results import Evaluation, TrialResult
@@ -35,6 +35,7 @@ def evaluate(
     trials: int = 500,
     seed: int = 0,
     fps: float | None = None,
+    task: Task | None = None,
     batch_size: int = 512,
     threads: int | None = None,
     progress: Callable[[float], None] | None = None,
@@ -43,7 +44,7 @@ def evaluate(
     """Score `policy` on fixed trials of `motions`, under the disturbances of `env` changed by `settings`.
 
     The policy is a callable from observations (N, size) to actions (N, 29), or has Stable-Baselines3's `predict`.
-    If it has a `task`, it gets that task's observations and action map. If its `oracle` is true, it gets the
+    It gets the observations and action map of `task`, or of its own `task`. If its `oracle` is true, it gets the
     privileged observations too. `progress` is told the share of the work that is done.
     """
     if not (callable(policy) or hasattr(policy, "predict")):
@@ -55,7 +56,7 @@ def evaluate(
         raise ValueError(f"{fixed[0]} is fixed at {PROTOCOL[fixed[0]]} by the evaluation protocol")
     # Training's map is number 0 by default, so evaluation meets other ground.
     config = Config(**preset(env), **PROTOCOL, terrain_seed=seed + 1)
-    config = (config.with_task(policy.task) if hasattr(policy, "task") else config).replace(**settings)
+    config = config.with_task(task or getattr(policy, "task", Task())).replace(**settings)
     library = Library(load_motions(motions, fps))
     drawn, results = draw_trials(library, trials, seed), []
     for first in range(0, trials, batch_size):

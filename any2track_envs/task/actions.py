@@ -31,3 +31,7 @@ def as_actions(values: ArrayLike, batch_shape: tuple[int, ...]) -> np.ndarray:
     if actions.shape != (*batch_shape, NUM_JOINTS):
         raise ValueError(f"expected an action of shape {(*batch_shape, NUM_JOINTS)}, got {actions.shape}")
     return actions.reshape(-1, NUM_JOINTS)
+
+
+def clip_actions(actions: np.ndarray) -> np.ndarray:
+    return np.minimum(np.maximum(actions, -1), 1)  # np.clip takes three times as long on one robot

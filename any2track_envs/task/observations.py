@@ -91,5 +91,8 @@ class Observer(Generic[RobotT]):
         check_names("observation term", names, terms)
         self._terms = [terms[name] for name in names]
 
+    def parts(self, view: View[RobotT]) -> list[Array]:
+        return [part for term in self._terms for part in term(view)]
+
     def __call__(self, view: View[RobotT]) -> Array:
-        return view.robot.xp.concatenate([part for term in self._terms for part in term(view)], axis=1)
+        return view.robot.xp.concatenate(self.parts(view), axis=1)

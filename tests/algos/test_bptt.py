@@ -8,18 +8,19 @@ import torch
 
 from any2track_algos import load_policy, train
 from any2track_algos.optimizers.bptt.actor import ActorCritic
+from any2track_algos.optimizers.bptt.collector import Collector
 from any2track_algos.optimizers.bptt.replay import Replay, Starts
 from any2track_algos.optimizers.bptt.settings import TASK, BpttSettings
 from any2track_algos.optimizers.bptt.tensor_state import TensorReference, TensorState
 from any2track_algos.optimizers.bptt.world_model import WorldModel
-from any2track_envs import Config, Reward, evaluate
+from any2track_envs import Config, Motion, Reward, evaluate
 from any2track_envs.core import Episodes
 from any2track_envs.motion.library import Library
 from any2track_envs.robot import mirror_joints
-from any2track_envs.state import mirror_states
+from any2track_envs.state import COLUMNS, mirror_states
 from any2track_envs.task.observations import View
 from any2track_envs.task.rewards import Scorer, Step
-from tests.helpers import SHARED, TINY, needs_shared
+from tests.helpers import SHARED, TINY, needs_shared, standing
 
 
 @pytest.fixture
@@ -66,7 +67,7 @@ def test_an_untrained_world_model_coasts_along_the_reference(clips):
 
 
 def test_no_window_spans_a_reset_or_the_rings_seam():
-    rng, replay = np.random.default_rng(0), Replay(capacity=1, num_envs=5, window=4)
+    rng, replay = np.random.default_rng(0), Replay(capacity=1000, num_envs=5, window=4)
     clock = np.zeros((5, 1))
     for _ in range(700):
         broken = rng.random(5) < 0.1
@@ -76,6 +77,24 @@ def test_no_window_spans_a_reset_or_the_rings_seam():
     assert states.shape == (5, 3000, 71)
     assert (np.diff(states, axis=0) == 1).all()
     np.testing.assert_array_equal(targets[..., 0], states[:-1, :, 0])
+
+
+def test_collected_windows_hold_no_reset_and_no_push():
+    """In free fall, horizontal speed and height change smoothly unless the robot is kicked or put back."""
+    config = Config(**TASK).replace(max_height_error=9, push_speed=(3, 3), push_interval=(0.1, 0.3))
+    library = Library([Motion(standing(20, height=9))])
+    collector = Collector(library, config, BpttSettings(**TINY), seed=0, threads=1)
+    collector.begin()
+    states, _ = collector._windows(500)
+    assert states.shape[1] == 500
+    assert (np.diff(states[..., -1], axis=0) < 0).all()
+    assert abs(np.diff(states[..., COLUMNS["lin_vel"]], axis=0)).max() < 1.5
+
+
+def test_the_critic_can_see_what_the_policy_sees_once_more():
+    config = Config(**TASK).replace(privileged_observations=("true_state", "root_error"))
+    agent = ActorCritic(config, BpttSettings())
+    assert agent.critic.inputs.size == agent.actor.inputs.size + 68 + 12
 
 
 @pytest.mark.parametrize("term", ["torque", "body_rotation", "body_linear_velocity"])

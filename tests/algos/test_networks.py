@@ -18,7 +18,7 @@ def mirror(x):
 def random_network(seed):
     torch.manual_seed(seed)
     sample = 2 * torch.randn(20, 7) + 1
-    halves = Halves.between(sample.numpy(), mirror(sample.numpy()))
+    halves = Halves.between([sample.numpy()], [mirror(sample.numpy())])
     network = MirroredMlp(halves, (12, 6), halves, output_scale=0.7)
     network.fit_inputs(sample)
     for parameter in network.parameters():
@@ -63,7 +63,7 @@ def test_weight_gradients_match_finite_differences():
 def test_features_with_no_mirror_image_are_refused():
     x = np.random.default_rng(0).normal(size=(20, 3))
     with pytest.raises(ValueError, match="swap and negate"):
-        Halves.between(x, x + 1)
+        Halves.between([x], [x + 1])
 
 
 def test_soap_solves_an_ill_conditioned_regression_that_adam_cannot():
@@ -88,3 +88,6 @@ def test_soap_skips_a_gradient_that_is_not_finite():
     assert (weights == 1).all()
     soap.minimise(weights.sum(), 0.1)
     assert weights.sum() < 4
+    with pytest.raises(ValueError, match="diverged"):
+        for _ in range(100):
+            soap.minimise(weights.sum() * torch.nan, 0.1)

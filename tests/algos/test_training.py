@@ -13,7 +13,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 from any2track_algos import load_policy, train
 from any2track_algos.common.budget import Budget
 from any2track_algos.common.run_folder import CHECKPOINT, PLAN, POLICY, RunFolder
-from any2track_envs import Config
+from any2track_envs import Config, Motion
 from tests.helpers import TINY
 
 
@@ -54,13 +54,24 @@ def test_another_run_is_never_overwritten(run):
         train("bptt", out=run, resume=True, horizon=5)
     with RunFolder(run).writing(), pytest.raises(BlockingIOError, match="another process"):
         train("bptt", out=run, resume=True, steps=5000)
-    assert train("bptt", out=run, resume=True, steps=2400, **TINY) == run  # it was finished
+    with pytest.warns(UserWarning, match="already spent"):
+        train("bptt", out=run, resume=True, steps=2400, **TINY)
     assert contents(run) == before
 
 
 def test_resuming_refuses_other_motions(run, clips):
     with pytest.raises(ValueError, match="other motions"):
         train("bptt", clips["walk"], out=run, resume=True)
+    edited = clips | {"kick": Motion(clips["kick"].qpos + 0.01 * np.eye(36)[10], name="kick")}
+    with pytest.raises(ValueError, match="differ from the run's at 'kick'"):
+        train("bptt", list(edited.values()), out=run, resume=True)
+
+
+def test_a_run_that_was_killed_before_its_first_checkpoint_starts_over(run):
+    policy = contents(run)[POLICY]
+    (run / CHECKPOINT).unlink(), (run / POLICY).unlink()
+    train("bptt", out=run, resume=True)
+    assert contents(run)[POLICY] == policy
 
 
 @pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])

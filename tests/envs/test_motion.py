@@ -102,6 +102,8 @@ def test_the_rate_of_a_csv_is_never_guessed(tmp_path, rows):
         read(tmp_path, text, fps=None)
     assert read(tmp_path, text, "walk1_subject2.csv", None).duration == pytest.approx(29 / 30, abs=0.02)
     assert read(tmp_path, text, "take_10hz.csv", None).duration == pytest.approx(2.9)
+    with pytest.raises(ValueError, match="its name says 10hz, but fps is 30"):
+        read(tmp_path, text, "take_10hz.csv", 30)
     assert read(tmp_path, text, "walk1_subject2.csv", 10).duration == pytest.approx(2.9)
 
 

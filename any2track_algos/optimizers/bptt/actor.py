@@ -19,18 +19,15 @@ _ACTION_SCALE = 0.2  # actions are small, and at full scale the first updates th
 class ActorCritic(nn.Module):
     def __init__(self, task: Task, settings: BpttSettings) -> None:
         super().__init__()
-        if "dynamics" in task.privileged_observations:
-            raise ValueError("privileged_observations: bptt's imagination has no 'dynamics'")
         self.observe = Observer(task.observations, OBSERVATIONS)
         self._observe_privileged = Observer(task.privileged_observations, PRIVILEGED_OBSERVATIONS)
         views = _mirrored_views()
-        seen = [self.observe(view) for view in views]
-        known = [np.hstack([part, self._observe_privileged(view)]) for part, view in zip(seen, views, strict=True)]
-        actions = Halves.between(*(view.last_action for view in views))
+        seen = [self.observe.parts(view) for view in views]
+        known = [parts + self._observe_privileged.parts(view) for parts, view in zip(seen, views, strict=True)]
+        actions = Halves.between(*([view.last_action] for view in views))
+        unchanged = Halves.between([np.ones((1, 1))], [np.ones((1, 1))])
         self.actor = MirroredMlp(Halves.between(*seen), settings.policy_widths, actions, _ACTION_SCALE)
-        self.critic = MirroredMlp(
-            Halves.between(*known), settings.critic_widths, Halves.between(np.ones((1, 1)), np.ones((1, 1)))
-        )
+        self.critic = MirroredMlp(Halves.between(*known), settings.critic_widths, unchanged)
         self._longest_return = 1 / (1 - settings.discount)
 
     def act(self, observations: Tensor) -> Tensor:

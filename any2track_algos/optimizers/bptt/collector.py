@@ -5,8 +5,9 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
+from any2track_algos.common.run_folder import Arrays
 from any2track_algos.common.soap import Soap
-from any2track_algos.common.tensors import Arrays, load_arrays, to_arrays
+from any2track_algos.common.tensors import load_arrays, to_arrays
 from any2track_algos.optimizers.bptt.actor import ActorCritic
 from any2track_algos.optimizers.bptt.replay import Replay, Starts
 from any2track_algos.optimizers.bptt.settings import BpttSettings
@@ -19,6 +20,7 @@ from any2track_envs.robot import CONTROL_HZ
 
 FILL_STEPS = 64  # gathered before anything is fitted
 _SAMPLE_SIZE = 4096
+_TROUBLING_SAG, _TROUBLING_SPEED = 0.2, 2.0  # m and m/s off the reference
 
 
 class Report(NamedTuple):
@@ -102,4 +104,4 @@ def _trouble(outcome: Outcome) -> np.ndarray:
     """Near 0 while a robot keeps up with its reference, and 1 when it is about to fall."""
     robot, goal = outcome.step.robot, outcome.step.reference
     tilt, speed = (np.linalg.norm(gap, axis=1) for gap in (robot.gravity - goal.gravity, robot.lin_vel - goal.lin_vel))
-    return np.minimum(outcome.height_error / 0.2 + np.minimum(tilt, 0.3) + speed / 2, 1) ** 3
+    return np.minimum(outcome.height_error / _TROUBLING_SAG + np.minimum(tilt, 0.3) + speed / _TROUBLING_SPEED, 1) ** 3

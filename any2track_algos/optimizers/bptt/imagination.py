@@ -22,9 +22,6 @@ from any2track_envs.task.rewards import Scorer, Step
 
 _TRAINED_ACTION_SPREAD = 0.3
 _SURVIVAL_SHARPNESS = 50  # per m
-# Terms that need torques, contacts or the links' rotations, none of which the world model has.
-_NOT_IMAGINABLE = {"torque", "self_collision", "termination", "torso_tilt", "body_rotation"}
-_NOT_IMAGINABLE |= {"body_linear_velocity", "body_angular_velocity"}
 _GRADIENT_CAP = 3.0  # times the batch's median
 _CRITIC_STRIDE = 4  # neighbouring steps teach the critic little more than one of them does
 
@@ -38,8 +35,6 @@ class Rollout(NamedTuple):
 
 class Imagination:
     def __init__(self, library: Library, config: Config, settings: BpttSettings) -> None:
-        if refused := sorted(_NOT_IMAGINABLE & config.rewards.keys()):
-            raise ValueError(f"rewards: bptt cannot differentiate {', '.join(map(repr, refused))}")
         self.agent = ActorCritic(config, settings)
         self.model = WorldModel(settings.model_widths).requires_grad_(False)
         self.optimizers = {
@@ -49,8 +44,6 @@ class Imagination:
         self._library, self._config, self._settings = library, config, settings
         self._to_targets, self._score = ActionMap(config), Scorer(config.rewards)
         self._best_reward = CONTROL_DT * sum(term.weight for term in config.rewards.values() if term.scale)
-        if self._best_reward <= 0:
-            raise ValueError("rewards: bptt needs a term with a scale and a positive weight, or falling would pay")
 
     def fit_inputs(self, starts: Starts) -> None:
         """Standardise the networks' inputs by a sample of real moments."""

@@ -5,7 +5,8 @@ import copy
 import numpy as np
 import torch
 
-from any2track_algos.common.tensors import Arrays, load_arrays, to_arrays
+from any2track_algos.common.run_folder import Arrays
+from any2track_algos.common.tensors import load_arrays, to_arrays
 from any2track_algos.common.worker import Worker
 from any2track_algos.optimizers.bptt.collector import FILL_STEPS, Collector, Report
 from any2track_algos.optimizers.bptt.imagination import Imagination
@@ -33,12 +34,16 @@ class BpttLearner:
         self._actor = self._imagination.agent.actor
         self._average = copy.deepcopy(self._actor)
         self._collector = Worker(Collector, library, config, settings, seeds[1], threads)
-        self._report: Report = self._resume(saved) if saved else self._begin()
+        try:
+            self._report: Report = self._resume(saved) if saved else self._begin()
+        except BaseException:
+            self.close()
+            raise
 
-    def update(self, done: float) -> dict[str, float]:
-        """Run one round, when the share `done` of the budget is spent. Returns what it measured."""
+    def update(self, spent: float) -> dict[str, float]:
+        """Run one round, when the share `spent` of the budget is gone. Returns what it measured."""
         settings, imagination = self._settings, self._imagination
-        decay = _FINAL_RATE + (1 - _FINAL_RATE) * min((1 - done) / _DECAY_SHARE, 1)
+        decay = _FINAL_RATE + (1 - _FINAL_RATE) * min((1 - spent) / _DECAY_SHARE, 1)
         self._rounds += 1
         self._collector.ask(
             "run_round", to_arrays(self._actor.state_dict()), decay * min(self._rounds / _RAMP_ROUNDS, 1)

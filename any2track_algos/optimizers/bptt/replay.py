@@ -22,7 +22,7 @@ class Starts(NamedTuple):
 
 class Replay:
     def __init__(self, capacity: int, num_envs: int, window: int) -> None:
-        shape = max(capacity // num_envs, _RECENT_STEPS), num_envs
+        shape = capacity // num_envs, num_envs
         self._states = np.zeros((*shape, STATE_SIZE), np.float32)
         self._targets = np.zeros((*shape, NUM_JOINTS), np.float32)
         self._last_actions = np.zeros((*shape, NUM_JOINTS), np.float32)
@@ -51,7 +51,7 @@ class Replay:
     def starts(self, rng: np.random.Generator, count: int, hard_share: float) -> Starts:
         """Recent moments. The share `hard_share` of them lead up to trouble, which is rare and decides success."""
         length, num_envs = self._rows.shape
-        oldest = max(self._count - _RECENT_STEPS, 0)
+        oldest = max(self._count - min(_RECENT_STEPS, length - 1), 0)
         steps, robots = (
             rng.integers(oldest, self._count, _CANDIDATES * count),
             rng.integers(num_envs, size=_CANDIDATES * count),

@@ -1,10 +1,10 @@
 """The learner's settings, and the task that it is tuned for."""
 
-from typing import Annotated
+from typing import Annotated, Self
 
-from pydantic import AfterValidator, Field, NonNegativeFloat, PositiveFloat, PositiveInt
+from pydantic import AfterValidator, Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
 
-from any2track_envs.config import Reward
+from any2track_envs.config import Reward, Task
 from any2track_envs.validation import Settings
 
 
@@ -20,9 +20,9 @@ Widths = Annotated[tuple[Annotated[int, Field(ge=2, le=8192), AfterValidator(_ev
 class BpttSettings(Settings):
     """One round is `collect_steps` of simulation and `model_updates`, beside one update of the policy."""
 
-    num_envs: Annotated[int, Field(ge=1, le=65536)] = 128
+    num_envs: Annotated[int, Field(ge=1, le=65536)] = 256
     """Robots in the simulator."""
-    collect_steps: PositiveInt = 3
+    collect_steps: PositiveInt = 2
     """Simulator steps per round."""
     collect_noise: NonNegativeFloat = 0.1
     """Largest standard deviation of the noise on collected actions."""
@@ -31,7 +31,7 @@ class BpttSettings(Settings):
 
     model_widths: Widths = (320, 320, 256)
     """Hidden layers of the world model."""
-    model_batch: PositiveInt = 384
+    model_batch: PositiveInt = 512
     """Windows per update of the world model."""
     model_window: Annotated[int, Field(ge=1, le=32)] = 3
     """Steps that the world model predicts open loop while it learns."""
@@ -39,27 +39,33 @@ class BpttSettings(Settings):
     """Updates of the world model per round."""
     model_rate: PositiveFloat = 6e-3
     """Learning rate of the world model."""
-    warmup_rounds: PositiveInt = 40
+    warmup_rounds: PositiveInt = 30
     """Rounds that train the world model alone, before the policy starts."""
 
     policy_widths: Widths = (256, 256, 128)
     """Hidden layers of the policy."""
     critic_widths: Widths = (256, 128)
     """Hidden layers of the critic, which values the end of an imagined window."""
-    policy_batch: PositiveInt = 128
+    policy_batch: PositiveInt = 192
     """Imagined windows per update of the policy."""
     horizon: Annotated[int, Field(ge=1, le=256)] = 16
     """Steps in an imagined window."""
     hard_starts: Annotated[float, Field(ge=0, le=1)] = 0.6
     """Share of imagined windows that start shortly before a real robot got into trouble."""
-    discount: Annotated[float, Field(gt=0, lt=1)] = 0.975
+    discount: Annotated[float, Field(gt=0, lt=1)] = 0.98
     """Per imagined step. A higher one trades accuracy for balance."""
     imagination_noise: NonNegativeFloat = 0.02
     """Standard deviation of the noise on imagined actions."""
-    policy_rate: PositiveFloat = 3e-3
+    policy_rate: PositiveFloat = 3.5e-3
     """Learning rate of the policy and the critic."""
     policy_average: Annotated[float, Field(ge=0, lt=1)] = 0.98
     """Decay of the running average of the policy's weights, which is what gets saved."""
+
+    @model_validator(mode="after")
+    def _buffer_holds_windows(self) -> Self:
+        if self.buffer_size < (least := 64 * self.num_envs):
+            raise ValueError(f"buffer_size must hold 64 steps of each of num_envs robots: at least {least}")
+        return self
 
 
 # Where this learner departs from the default `Config`.
@@ -94,5 +100,19 @@ TASK = {
     },
     "velocity_feedforward": True,
     "substeps": 3,
-    "episode_seconds": 6.0,
+    "episode_seconds": 5.0,
+    "uniform_starts": 0.4,
 }
+
+# These need torques, contacts or the links' rotations, none of which the world model has.
+_NOT_IMAGINABLE = {"torque", "self_collision", "termination", "torso_tilt", "body_rotation"}
+_NOT_IMAGINABLE |= {"body_linear_velocity", "body_angular_velocity"}
+
+
+def check_task(task: Task) -> None:
+    if refused := sorted(_NOT_IMAGINABLE & task.rewards.keys()):
+        raise ValueError(f"rewards: bptt cannot differentiate {', '.join(map(repr, refused))}")
+    if sum(term.weight for term in task.rewards.values() if term.scale) <= 0:
+        raise ValueError("rewards: bptt needs a term with a scale and a positive weight, or falling would pay")
+    if "dynamics" in task.privileged_observations:
+        raise ValueError("privileged_observations: bptt's imagination has no 'dynamics'")

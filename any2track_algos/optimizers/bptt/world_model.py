@@ -92,12 +92,14 @@ def _feature_mirror() -> Halves:
     states = random_states(rng, 128)
     targets = rng.normal(size=(len(states), NUM_JOINTS)).astype(np.float32)
     sides = (states, targets), (mirror_states(states), mirror_joints(targets))
-    return Halves.between(*(features(TensorState(torch.from_numpy(s)), torch.from_numpy(t)).numpy() for s, t in sides))
+    return Halves.between(
+        *([features(TensorState(torch.from_numpy(s)), torch.from_numpy(t)).numpy()] for s, t in sides)
+    )
 
 
 def _output_mirror() -> Halves:
-    def outputs(rates: State, poses: State) -> np.ndarray:
-        return np.hstack([rates.ang_vel, rates.joint_vel, rates.lin_vel, poses.ang_vel, poses.joint_pos, poses.height])
+    def outputs(rates: State, poses: State) -> list[np.ndarray]:
+        return [rates.ang_vel, rates.joint_vel, rates.lin_vel, poses.ang_vel, poses.joint_pos, poses.height]
 
     rng = np.random.default_rng(0)
     samples = random_states(rng), random_states(rng)

@@ -32,7 +32,7 @@ def read(path: Path, fps: float | None) -> Motion:
     check_poses(poses)
     if not named_root:
         poses = _the_right_way_up(poses)
-    return Motion(poses, _rate_from_name(path.stem) if fps is None else fps, name=path.stem)
+    return Motion(poses, _rate(path.stem, fps), name=path.stem)
 
 
 def _read_table(path: Path) -> tuple[list[str], np.ndarray]:
@@ -106,9 +106,13 @@ def _the_right_way_up(poses: np.ndarray) -> np.ndarray:
     return as_wxyz if abs(floor_gap(poses)) > 0.1 and abs(floor_gap(as_wxyz)) < 0.05 else poses
 
 
-def _rate_from_name(name: str) -> float:
+def _rate(name: str, fps: float | None) -> float:
     if stated := _RATE_IN_NAME.search(name):
+        if fps not in (None, float(stated[1])):
+            raise ValueError(f"its name says {stated[0]}, but fps is {fps}; drop the one that is wrong")
         return float(stated[1])
+    if fps is not None:
+        return fps
     if _LAFAN1_NAME.match(name):
         return _LAFAN1_FPS
     raise ValueError("a CSV does not state its frame rate; pass fps (LAFAN1's is 30) or name it like walk_30fps.csv")
