@@ -76,15 +76,17 @@ class Episodes:
     def step(self, ids: np.ndarray, actions: np.ndarray) -> Outcome:
         """Apply float32 actions (len(ids), 29). An episode that ends stays as it is until it is reset."""
         simulator = self.simulator
-        rows = self.library.ahead(self.rows[ids], 1)
-        goal = Reference(self.library.table.take(rows, axis=0))
+        rows = self.rows[ids]
+        goal, rows = self.library.lookahead(rows)(1), self.library.ahead(rows, 1)
         actions = clip_actions(actions)
         targets = self._to_targets(actions, goal)
         diverged = simulator.step(ids, targets)
         before, states = self.states.take(ids, axis=0), simulator.states(ids)
         torque = simulator.torque.take(ids, axis=0).astype(np.float32)
-        diverged |= ~(abs(states).max(axis=1) < _MAX_PLAUSIBLE)
-        if diverged.any():
+        plausible = abs(states) < _MAX_PLAUSIBLE
+        # On small batches, counting is several times faster than any() and all().
+        if np.count_nonzero(diverged) or np.count_nonzero(plausible) < plausible.size:
+            diverged |= ~plausible.all(axis=1)
             states[diverged], torque[diverged] = before[diverged], 0
 
         robot = State(states)
@@ -92,7 +94,7 @@ class Episodes:
         terminated = (
             diverged | (link_error > self.config.max_link_error) | (height_error > self.config.max_height_error)
         )
-        if terminated.any():
+        if np.count_nonzero(terminated):
             self.sampler.record_failures(rows[terminated])
         step = Step(
             robot=robot,

@@ -16,7 +16,7 @@ from any2track_envs.core import Episodes, Outcome
 from any2track_envs.motion.library import Library
 from any2track_envs.motion.loading import MotionSource, load_motions
 from any2track_envs.robot import NUM_JOINTS
-from any2track_envs.state import State
+from any2track_envs.state import Reference, State
 from any2track_envs.task.actions import as_actions
 from any2track_envs.task.errors import tracking_errors
 from any2track_envs.task.rewards import Scorer
@@ -60,21 +60,21 @@ class _Batch:
         episodes = self.episodes
         episodes.reset(ids, rng, self._start_rows(len(ids), rng, options) if options else None)
         self.started = True
-        errors = tracking_errors(State(episodes.states[ids]), episodes.library.lookahead(episodes.rows[ids])(0))
+        errors = tracking_errors(State(episodes.states[ids]), Reference(episodes.library.table[episodes.rows[ids]]))
         return self._info(ids, *errors)
 
     def step(self, ids: np.ndarray, actions: np.ndarray) -> tuple[np.ndarray, Outcome, Info]:
         if not self.started:
             raise gymnasium.error.ResetNeeded("call reset() before step()")
-        if np.isnan(actions).any():
+        if np.count_nonzero(np.isnan(actions)):
             raise ValueError(f"the action for environment {ids[np.isnan(actions).any(axis=1)][0]} holds a NaN")
         outcome = self.episodes.step(ids, actions)
-        if outcome.diverged.any():
+        if np.count_nonzero(outcome.diverged):
             warnings.warn("a simulation diverged, so its episode was terminated; see info['diverged']", stacklevel=3)
         terms = self._score(outcome.step)
         info = self._info(ids, outcome.link_error, outcome.height_error)
         info["diverged"], info["reward_terms"] = outcome.diverged, terms
-        return terms.sum(axis=0, dtype=np.float64), outcome, info
+        return terms.sum(axis=1, dtype=np.float64), outcome, info
 
     @property
     def reward_names(self) -> tuple[str, ...]:
@@ -125,7 +125,7 @@ class TrackingEnv(gymnasium.Env):
 
     def step(self, action: ArrayLike) -> tuple[Any, float, bool, bool, Info]:
         reward, outcome, batched = self._batch.step(self.episodes.everyone, as_actions(action, ()))
-        terms = dict(zip(self._batch.reward_names, batched.pop("reward_terms")[:, 0].tolist(), strict=True))
+        terms = dict(zip(self._batch.reward_names, batched.pop("reward_terms")[0].tolist(), strict=True))
         info = {key: values.item() for key, values in batched.items()} | {"reward_terms": terms}
         return self._observe(), reward.item(), outcome.terminated.item(), outcome.truncated.item(), info
 
@@ -171,7 +171,7 @@ class TrackingVectorEnv(VectorEnv):
         if len(ids):
             rewards[ids], outcome, news = self._batch.step(ids, checked[ids])
             terminated[ids], truncated[ids] = outcome.terminated, outcome.truncated
-            news["reward_terms"] = dict(zip(self._batch.reward_names, news["reward_terms"], strict=True))
+            news["reward_terms"] = dict(zip(self._batch.reward_names, news["reward_terms"].T, strict=True))
             self._merge(info, ids, news)
         self._ended = terminated | truncated
         if self._mode == AutoresetMode.SAME_STEP and self._ended.any():

@@ -25,33 +25,31 @@ _KEY_POINTS = (
 NUM_KEY_POINTS = len(_KEY_POINTS)
 
 
-class _Skeleton(NamedTuple):
-    parent: np.ndarray
-    offset: np.ndarray
-    rest: np.ndarray
-    axis: np.ndarray  # every joint turns about its link's x, y or z
-    point_link: np.ndarray
-    point_offset: np.ndarray
-    point_radius: np.ndarray
+# Each is one array of records, since every argument adds to the cost of calling compiled code.
+# Every joint turns about its link's x, y or z, which is `axis`.
+_LINK = np.dtype([("parent", "u4"), ("axis", "u4"), ("offset", "f4", 3), ("rest", "f4", (3, 3))])
+_POINT = np.dtype([("link", "u4"), ("offset", "f4", 3), ("radius", "f4")])
 
 
-def _read_skeleton() -> _Skeleton:
-    shapes = [MODEL.geom(name).id for name, _ in _KEY_POINTS]
+def _read_links() -> np.ndarray:
+    links = np.zeros(NUM_LINKS, _LINK)
+    links["parent"], links["axis"] = np.maximum(MODEL.body_parentid[1:] - 1, 0), MODEL.jnt_axis.argmax(axis=1)
+    links["offset"] = MODEL.body_pos[1:]
+    links["rest"] = Rotation.from_quat(MODEL.body_quat[1:], scalar_first=True).as_matrix()
+    return links
+
+
+def _read_points() -> np.ndarray:
+    points, shapes = np.zeros(NUM_KEY_POINTS, _POINT), [MODEL.geom(name).id for name, _ in _KEY_POINTS]
     # MuJoCo points a capsule's z from its second end to its first.
     reach = -np.array([end for _, end in _KEY_POINTS]) * MODEL.geom_size[shapes, 1]
     along = Rotation.from_quat(MODEL.geom_quat[shapes], scalar_first=True).apply([0, 0, 1])
-    return _Skeleton(
-        parent=np.maximum(MODEL.body_parentid[1:] - 1, 0).astype(np.uint8),
-        offset=MODEL.body_pos[1:].astype(np.float32),
-        rest=Rotation.from_quat(MODEL.body_quat[1:], scalar_first=True).as_matrix().astype(np.float32),
-        axis=MODEL.jnt_axis.argmax(axis=1).astype(np.uint8),
-        point_link=(MODEL.geom_bodyid[shapes] - 1).astype(np.uint8),
-        point_offset=(MODEL.geom_pos[shapes] + reach[:, None] * along).astype(np.float32),
-        point_radius=MODEL.geom_size[shapes, 0].astype(np.float32),
-    )
+    points["link"], points["radius"] = MODEL.geom_bodyid[shapes] - 1, MODEL.geom_size[shapes, 0]
+    points["offset"] = MODEL.geom_pos[shapes] + reach[:, None] * along
+    return points
 
 
-_SKELETON = _read_skeleton()
+_TREE, _POINTS = _read_links(), _read_points()
 _compiled = njit(cache=True, fastmath={"contract", "reassoc"}, error_model="numpy")
 
 
@@ -64,27 +62,33 @@ class Pose(NamedTuple):
 
 def forward(joint_pos: np.ndarray, gravity: np.ndarray) -> Pose:
     """Pose the robot. `gravity` (N, 3) is the unit vector that points down, in the pelvis frame."""
-    links, rotations = _place_links(np.cos(joint_pos), np.sin(joint_pos), *_SKELETON[:4])
-    return Pose(links, rotations, *_place_points(links, rotations, gravity.copy(), *_SKELETON[4:]))
+    return Pose(*_place(np.cos(joint_pos), np.sin(joint_pos), gravity.copy(), _TREE, _POINTS))
 
 
 def velocities(pose: Pose, joint_vel: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Linear and angular velocity of each link relative to the pelvis, (N, 30, 3) each."""
-    return _move_links(pose.links, pose.rotations, joint_vel.copy(), _SKELETON.parent, _SKELETON.axis)
+    return _move_links(pose.links, pose.rotations, joint_vel.copy(), _TREE)
 
 
 def pull_back(
     pose: Pose, gravity: np.ndarray, links_grad: np.ndarray, rise_grad: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """Turn gradients on a pose's `links` and `rise` into gradients on the joint angles and on gravity."""
-    tree = _SKELETON.parent, _SKELETON.axis, _SKELETON.point_link
-    return _pull_back(*pose[:3], gravity.copy(), links_grad.copy(), rise_grad.copy(), *tree)
+    return _pull_back(*pose[:3], gravity.copy(), links_grad.copy(), rise_grad.copy(), _TREE, _POINTS)
 
 
 @_compiled
-def _place_links(
-    cos: np.ndarray, sin: np.ndarray, parent: np.ndarray, offset: np.ndarray, rest: np.ndarray, axis: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
+def _place(
+    cos: np.ndarray, sin: np.ndarray, down: np.ndarray, tree: np.ndarray, key_points: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    links, rotations = _place_links(cos, sin, tree)
+    points, rise = _place_points(links, rotations, down, key_points)
+    return links, rotations, points, rise
+
+
+@_compiled
+def _place_links(cos: np.ndarray, sin: np.ndarray, tree: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    parent, axis, offset, rest = tree["parent"], tree["axis"], tree["offset"], tree["rest"]
     links = np.empty((len(cos), NUM_LINKS, 3), np.float32)
     rotations = np.empty((len(cos), NUM_LINKS, 3, 3), np.float32)
     for n in range(len(cos)):
@@ -114,8 +118,9 @@ def _place_links(
 
 @_compiled
 def _place_points(
-    links: np.ndarray, rotations: np.ndarray, down: np.ndarray, link: np.ndarray, offset: np.ndarray, radius: np.ndarray
+    links: np.ndarray, rotations: np.ndarray, down: np.ndarray, key_points: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
+    link, offset, radius = key_points["link"], key_points["offset"], key_points["radius"]
     points = np.empty((len(links), NUM_KEY_POINTS, 3), np.float32)
     rise = np.empty((len(links), NUM_KEY_POINTS), np.float32)
     for n in range(len(links)):
@@ -128,8 +133,9 @@ def _place_points(
 
 @_compiled
 def _move_links(
-    links: np.ndarray, rotations: np.ndarray, speed: np.ndarray, parent: np.ndarray, axis: np.ndarray
+    links: np.ndarray, rotations: np.ndarray, speed: np.ndarray, tree: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
+    parent, axis = tree["parent"], tree["axis"]
     linear, angular = np.zeros_like(links), np.zeros_like(links)
     for n in range(len(links)):
         for i in range(1, NUM_LINKS):
@@ -150,11 +156,11 @@ def _pull_back(
     down: np.ndarray,
     force: np.ndarray,
     rise_grad: np.ndarray,
-    parent: np.ndarray,
-    axis: np.ndarray,
-    point_link: np.ndarray,
+    tree: np.ndarray,
+    key_points: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray]:
     """A gradient on a point acts as a force there; a joint's gradient is the torque of all forces beyond it."""
+    parent, axis, point_link = tree["parent"], tree["axis"], key_points["link"]
     joint_grad = np.empty((len(links), NUM_LINKS - 1), np.float32)
     down_grad = np.zeros_like(down)
     moment = np.empty((NUM_LINKS, 3), np.float32)  # about the pelvis

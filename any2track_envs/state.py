@@ -33,7 +33,8 @@ COLUMNS = {
 }
 SENSED_SIZE = COLUMNS["joint_vel"].stop
 STATE_SIZE = COLUMNS["height"].stop
-_SLICES = tuple(COLUMNS.values())
+_PARTS = [np.s_[:, columns] for columns in COLUMNS.values()]
+_SENSED_PARTS = _PARTS[:-2]
 
 
 class Sensed:
@@ -48,10 +49,14 @@ class Sensed:
 
     def __init__(self, vector: Array) -> None:
         self.vector = vector
-        self.__dict__.update(zip(FIELDS, self.split(vector), strict=False))
+        self.gravity, self.heading, self.ang_vel, self.joint_pos, self.joint_vel, *self._rest = self.split(vector)
 
     def split(self, vector: Array) -> list[Array]:
-        return [vector[:, columns] for columns in _SLICES[:5]]
+        return [vector[columns] for columns in _SENSED_PARTS]
+
+    def sum_groups(self, values: Array, starts: list[int]) -> Array:
+        """Sums (N, groups) of the runs of columns that begin at `starts`."""
+        return np.add.reduceat(values, starts, axis=1)
 
     def constant(self, values: np.ndarray) -> Array:
         """`values` as the kind of array that this state holds."""
@@ -78,11 +83,18 @@ class Sensed:
 class State(Sensed):
     """The true state, with what only a simulator knows."""
 
-    lin_vel: Array  # m/s
-    height: Array  # of the pelvis, above the ground under it
-
     def split(self, vector: Array) -> list[Array]:
-        return [vector[:, columns] for columns in _SLICES]
+        return [vector[columns] for columns in _PARTS]
+
+    @property
+    def lin_vel(self) -> Array:
+        """In m/s."""
+        return self._rest[0]
+
+    @property
+    def height(self) -> Array:
+        """Of the pelvis, above the ground under it."""
+        return self._rest[1]
 
     @property
     def feet_height(self) -> Array:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from any2track_envs.config import Config, Task
 from any2track_envs.core import Episodes
@@ -62,9 +63,10 @@ def evaluate(
     for first in range(0, trials, batch_size):
         wave = Trials(*(column[first : first + batch_size] for column in drawn))
         run = TrialRun(policy, Episodes(library, config, len(wave.clips), threads), wave)
-        for done in run.steps():
-            if progress:
-                progress((first + done * len(wave.clips)) / trials)
+        with threadpool_limits(1, "blas"):  # idle BLAS threads spin, on the cores that the physics needs
+            for done in run.steps():
+                if progress:
+                    progress((first + done * len(wave.clips)) / trials)
         results += run.results()
     protocol = {"env": env, "seed": seed, "clips": len(library.names), "config": config.model_dump(mode="json")}
     return Evaluation(results, protocol)

@@ -27,7 +27,7 @@ class Motion:
     qpos: np.ndarray
 
     def __init__(self, qpos: ArrayLike, fps: float = CONTROL_HZ, name: str = "motion") -> None:
-        poses = np.array(qpos, dtype=np.float64)
+        poses = np.array(qpos, dtype=np.float64, order="C")
         check_poses(poses)
         if not (isinstance(fps, Real) and 0 < fps < np.inf):
             raise ValueError(f"fps must be a positive number, got {fps!r}")
@@ -58,8 +58,8 @@ class Motion:
 
     def velocities(self) -> np.ndarray:
         """MuJoCo's `qvel` (T, 35), by central differences: linear in the world's frame, angular in the pelvis's."""
-        turns = Rotation.from_quat(self.qpos[:, 3:7], scalar_first=True)
-        spins = np.pad((turns[:-1].inv() * turns[1:]).as_rotvec(), ((1, 1), (0, 0)), mode="edge")
+        turns = Rotation.from_quat(self.qpos[:, None, 3:7], scalar_first=True)  # the extra axis makes SciPy vectorise
+        spins = np.pad((turns[:-1].inv() * turns[1:]).as_rotvec()[:, 0], ((1, 1), (0, 0)), mode="edge")
         rates = np.gradient(self.qpos, axis=0)
         return CONTROL_HZ * np.hstack([rates[:, :3], (spins[:-1] + spins[1:]) / 2, rates[:, 7:]])
 
@@ -87,8 +87,8 @@ def check_poses(poses: np.ndarray) -> None:
 
 def floor_gap(poses: np.ndarray) -> float:
     """The usual height of the body's lowest point, in m: near 0 for a motion that stands on the floor."""
-    sample = np.ascontiguousarray(poses[:: max(1, len(poses) // 200)])
-    state = State(state_vectors(sample.copy(), np.zeros((len(sample), POSE_SIZE - 1))))
+    sample = poses[:: max(1, len(poses) // 200)].copy()
+    state = State(state_vectors(sample, np.zeros((len(sample), POSE_SIZE - 1))))
     return float(np.median((state.height + state.pose.rise).min(axis=1)))
 
 

@@ -26,6 +26,7 @@ class Library:
         self.rest_row = (self.first_row + self.lengths)[self.clip_of_row]
         self.table = np.empty((len(self.clip_of_row), STATE_SIZE + NUM_SOLE_POINTS), np.float32)
         self.root = np.empty((len(self.table), 7))  # position and quaternion
+        self._latest: tuple[bytes, dict[int, Reference]] = b"", {}
         for motion, first in zip(motions, self.first_row, strict=True):
             qpos = np.pad(motion.qpos, ((0, 1), (0, 0)), mode="edge")
             qvel = np.pad(motion.velocities(), ((0, 1), (0, 0)))
@@ -51,9 +52,13 @@ class Library:
         return self.rest_row[rows] - 1 - rows
 
     def lookahead(self, rows: np.ndarray) -> Callable[[int], Reference]:
-        """A function from a number of frames to the reference that far past `rows`. It remembers its answers."""
-        rows = rows.copy()
-        known: dict[int, Reference] = {}
+        """A function from a number of frames to the reference that far past `rows`.
+
+        The latest answers are kept, since the goal that was just observed is the one that the next step is scored on.
+        """
+        if (key := rows.tobytes()) != self._latest[0]:
+            self._latest = key, {}
+        rows, known = rows.copy(), self._latest[1]
 
         def reference(frames: int) -> Reference:
             if frames not in known:

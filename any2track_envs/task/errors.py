@@ -1,10 +1,6 @@
 """Differences between the robot and its reference, shared by observations, rewards and metrics."""
 
-import numpy as np
-
 from any2track_envs.state import Array, Sensed, State
-
-_ONES = np.ones(3, np.float32)
 
 
 def heading_error(robot: Sensed, reference: Sensed) -> Array:
@@ -16,8 +12,8 @@ def heading_error(robot: Sensed, reference: Sensed) -> Array:
 def link_distances(robot: Sensed, reference: Sensed) -> Array:
     """Distance (N, 30) between matching links, each robot in its own pelvis frame."""
     offset = robot.pose.links - reference.pose.links
-    squares = (offset * offset).reshape(-1, 3) @ robot.constant(_ONES)  # many times faster than summing a short axis
-    return robot.xp.sqrt(squares + 1e-14).reshape(offset.shape[:2])  # the constant keeps the gradient finite at zero
+    x, y, z = (offset * offset).reshape(-1, 3).T  # many times faster than summing a short axis
+    return robot.xp.sqrt(x + y + z + 1e-14).reshape(offset.shape[:2])  # the constant keeps the gradient finite at zero
 
 
 def height_error(robot: State, reference: State) -> Array:

@@ -4,6 +4,8 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
+import numpy as np
+
 from any2track_envs.kinematics import NUM_SOLE_POINTS
 from any2track_envs.robot import ANKLES, DEFAULT_POSE, LINK_NAMES
 from any2track_envs.state import Array, Reference, Sensed, State
@@ -17,9 +19,9 @@ SOON, LATER = 5, 12  # how far the preview looks, in frames
 MAX_LOOKAHEAD = LATER
 _NUDGE_SECONDS = 0.01
 _LEGS = slice(0, 12)
-_LIMBS = [
-    i for i, name in enumerate(LINK_NAMES) if any(p in name for p in ("knee", "ankle_roll", "elbow", "wrist_yaw"))
-]
+_LIMBS = np.flatnonzero(
+    [name.endswith(("knee_link", "ankle_roll_link", "elbow_link", "wrist_yaw_link")) for name in LINK_NAMES]
+)
 
 
 @dataclass

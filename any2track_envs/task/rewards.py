@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from itertools import accumulate
 
 import numpy as np
 
@@ -44,8 +45,9 @@ def _link_offsets(step: Step, links: slice) -> Array:
 
 def torso_tilt(step: Step) -> Array:
     """Gravity as each torso sees it: the roll and pitch error, without the singularity of Euler angles."""
-    mine, goal = (state.gravity[:, None] @ state.pose.rotations[:, _TORSO] for state in (step.robot, step.reference))
-    return (mine - goal)[:, 0]
+    robot, goal = step.robot, step.reference
+    mine = robot.gravity[:, None] @ robot.pose.rotations[:, _TORSO]
+    return (mine - goal.gravity[:, None] @ goal.pose.rotations[:, _TORSO])[:, 0]
 
 
 def body_rotation(step: Step) -> Array:
@@ -102,20 +104,26 @@ class Scorer:
         if not rewards:
             raise ValueError("rewards: give at least one term")
         self.names = tuple(rewards)
-        self._terms = [(REWARDS[name], term.norm, _L2_SOFTNESS * (term.scale or 0.1)) for name, term in rewards.items()]
-        self._weights = np.array([[term.weight * CONTROL_DT] for term in rewards.values()], np.float32)
-        self._decay = np.array([[-1 / term.scale if term.scale else 0] for term in rewards.values()], np.float32)
+        terms = rewards.values()
+        self._residuals, self._is_l1 = [REWARDS[name] for name in rewards], [term.norm == "l1" for term in terms]
+        self._is_l2 = np.array([term.norm == "l2" for term in terms])
+        self._softness = np.array([_L2_SOFTNESS * (term.scale or 0.1) for term in terms], np.float32)
+        self._is_scaled = np.array([term.scale is not None for term in terms])
+        self._decay = np.array([-1 / term.scale if term.scale else 0 for term in terms], np.float32)
+        self._weights = np.array([term.weight * CONTROL_DT for term in terms], np.float32)
+        self._starts: list[int] = []
 
     def __call__(self, step: Step) -> Array:
-        """Each term's share of the reward, (terms, N)."""
+        """Each term's share of the reward, (N, terms). They are sized together: one robot pays for each operation."""
         xp, constant = step.robot.xp, step.robot.constant
-        sizes = xp.concatenate([_size(term(step), norm, softness) for term, norm, softness in self._terms])
-        sizes, decay = sizes.reshape(len(self._terms), -1), constant(self._decay)
-        return constant(self._weights) * xp.where(decay < 0, xp.exp(decay * sizes), sizes)
-
-
-def _size(residual: Array, norm: str, softness: float) -> Array:
-    if norm == "l1":
-        return abs(residual).sum(-1)
-    squares = (residual * residual).sum(-1)
-    return squares if norm == "squares" else (squares + softness**2) ** 0.5 - softness
+        residuals = [residual(step) for residual in self._residuals]
+        if not self._starts:
+            widths = [residual.shape[1] for residual in residuals]
+            self._starts, self._l1_columns = [0, *accumulate(widths[:-1])], np.repeat(self._is_l1, widths)
+        joined = xp.concatenate(residuals, axis=1)
+        sizes = step.robot.sum_groups(xp.where(constant(self._l1_columns), abs(joined), joined * joined), self._starts)
+        softness = constant(self._softness)
+        sizes = xp.where(constant(self._is_l2), xp.sqrt(sizes + softness * softness) - softness, sizes)
+        return constant(self._weights) * xp.where(
+            constant(self._is_scaled), xp.exp(constant(self._decay) * sizes), sizes
+        )

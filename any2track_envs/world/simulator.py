@@ -79,6 +79,8 @@ class Simulator:
             pass  # `status` marks those that failed; the others have stepped
         if self.terrain:
             self._wrap_around()
+        if not (np.count_nonzero(self.batch.warning) or np.count_nonzero(self.batch.status)):
+            return np.zeros(len(ids), bool)
         # MuJoCo resets a diverged state in silence, leaving only a warning.
         return self.batch.warning[rows, :, 1].any(axis=1) | (self.batch.status[rows] != 0)
 

@@ -24,9 +24,7 @@ def score(robot_state, reference, rewards=TABLE_II, **given_parts):
     parts = dict.fromkeys(("action", "last_action", "target", "last_target", "torque"), none)
     parts |= {"last_joint_vel": robot_state.joint_vel, "self_collisions": none[:, :1], "terminated": none[:, :1]}
     scorer = Scorer(rewards)
-    return dict(
-        zip(scorer.names, scorer(Step(robot_state, reference, **parts | given_parts))[:, 0] / 0.02, strict=True)
-    )
+    return dict(zip(scorer.names, scorer(Step(robot_state, reference, **parts | given_parts))[0] / 0.02, strict=True))
 
 
 @given(seeds, st.floats(-180, 180))

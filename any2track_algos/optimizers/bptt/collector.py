@@ -20,6 +20,7 @@ from any2track_envs.robot import CONTROL_HZ
 
 FILL_STEPS = 64  # gathered before anything is fitted
 _SAMPLE_SIZE = 4096
+_TILT_CAP = 0.5  # a robot that lies the wrong way up is past help, and would crowd out the others
 _TROUBLING_SAG, _TROUBLING_SPEED = 0.2, 2.0  # m and m/s off the reference
 
 
@@ -104,4 +105,7 @@ def _trouble(outcome: Outcome) -> np.ndarray:
     """Near 0 while a robot keeps up with its reference, and 1 when it is about to fall."""
     robot, goal = outcome.step.robot, outcome.step.reference
     tilt, speed = (np.linalg.norm(gap, axis=1) for gap in (robot.gravity - goal.gravity, robot.lin_vel - goal.lin_vel))
-    return np.minimum(outcome.height_error / _TROUBLING_SAG + np.minimum(tilt, 0.3) + speed / _TROUBLING_SPEED, 1) ** 3
+    return (
+        np.minimum(outcome.height_error / _TROUBLING_SAG + np.minimum(tilt, _TILT_CAP) + speed / _TROUBLING_SPEED, 1)
+        ** 3
+    )

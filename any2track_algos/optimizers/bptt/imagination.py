@@ -97,7 +97,7 @@ class Imagination:
             last_target=torch.cat(targets[:-1]),
             last_joint_vel=torch.cat([robot.joint_vel for robot in robots[:-1]]),
         )
-        rewards = self._score(step).sum(0) / self._best_reward
+        rewards = self._score(step).sum(1) / self._best_reward
         return Rollout(rewards.view(horizon, -1), self._survival(step).view(horizon, -1), critic_inputs, final_value)
 
     def _survival(self, step: Step) -> Tensor:

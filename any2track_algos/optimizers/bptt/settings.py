@@ -52,7 +52,7 @@ class BpttSettings(Settings):
     """Steps in an imagined window."""
     hard_starts: Annotated[float, Field(ge=0, le=1)] = 0.6
     """Share of imagined windows that start shortly before a real robot got into trouble."""
-    discount: Annotated[float, Field(gt=0, lt=1)] = 0.98
+    discount: Annotated[float, Field(gt=0, lt=1)] = 0.982
     """Per imagined step. A higher one trades accuracy for balance."""
     imagination_noise: NonNegativeFloat = 0.02
     """Standard deviation of the noise on imagined actions."""
@@ -86,7 +86,7 @@ TASK = {
     ),
     "privileged_observations": ("root_error",),
     "rewards": {
-        "link_distance": Reward(weight=3.0, scale=0.06 * 30),
+        "link_distance": Reward(weight=2.6, scale=0.06 * 30),
         "joint_position": Reward(weight=0.75, scale=6.0),
         "joint_velocity": Reward(weight=0.25, scale=15.0, norm="l2"),
         "root_linear_velocity": Reward(weight=0.8, scale=0.7, norm="l2"),
@@ -94,7 +94,7 @@ TASK = {
         "root_heading": Reward(weight=1.0, scale=0.4, norm="l2"),
         "feet_height": Reward(weight=0.75, scale=0.25, norm="l2"),
         # These two have no scale, so they still pull on a robot that lies far from its reference.
-        "root_tilt": Reward(weight=-2.5, norm="l2"),
+        "root_tilt": Reward(weight=-3.0, norm="l2"),
         "root_height": Reward(weight=-5.0, norm="l2"),
         "action_rate": Reward(weight=-0.15, norm="squares"),
     },

@@ -44,6 +44,10 @@ class TensorState(State):
     def split(self, vector: Tensor) -> list[Tensor]:
         return list(vector.split_with_sizes(_SIZES, dim=1))  # one node of the graph, where slices would be seven
 
+    def sum_groups(self, values: Tensor, starts: list[int]) -> Tensor:
+        sizes = torch.tensor(np.diff([*starts, values.shape[1]]))
+        return values @ torch.eye(len(starts)).repeat_interleave(sizes, dim=0)
+
     def constant(self, values: np.ndarray) -> Tensor:
         return torch.from_numpy(values)
 

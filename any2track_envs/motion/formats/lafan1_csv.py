@@ -27,7 +27,7 @@ def read(path: Path, fps: float | None) -> Motion:
     names = [re.sub(r"[\s-]", "_", name.lower()).removesuffix("_dof").removesuffix("_joint") for name in header]
     columns = _joints_last(names)
     named_root = _root_order([names[i] for i in columns[:7]]) if len(names) == POSE_SIZE else None
-    poses = table[:, columns]
+    poses = table.take(columns, axis=1)
     poses[:, :7] = poses[:, named_root or _XYZW]
     check_poses(poses)
     if not named_root:
@@ -38,13 +38,14 @@ def read(path: Path, fps: float | None) -> Motion:
 def _read_table(path: Path) -> tuple[list[str], np.ndarray]:
     """The cells of the header, if there is one, and the numbers under it."""
     text = str(charset_normalizer.from_path(path).best() or "").lstrip("\ufeff")
-    lines = {n: line for n, line in enumerate(text.splitlines(), 1) if line.strip(' \t,;|"')[:1] not in ("", "#")}
+    all_lines = text.splitlines()
+    lines = {n: line for n, line in enumerate(all_lines, 1) if line.strip(' \t,;|"')[:1] not in ("", "#")}
     widest = max(lines.values(), key=len, default="")
     separator = next((mark for mark in ";\t|," if widest.count(mark) > 1), " ")
     first = next((n for n, line in lines.items() if _is_data(_cells(line, separator))), None)
     if first is None:
         raise ValueError("no rows of numbers; expected 36 values a row (position, xyzw quaternion, 29 joints)")
-    above = [_cells(line.lstrip("#"), separator) for line in text.splitlines()[: first - 1]]
+    above = [_cells(line.lstrip("#"), separator) for line in all_lines[: first - 1]]
     header = next((cells for cells in reversed(above) if len(cells) >= POSE_SIZE), [])
     rows = {n: line.rstrip(separator + " ") for n, line in lines.items() if n >= first}
     if separator != ",":
