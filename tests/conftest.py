@@ -23,4 +23,4 @@ def tiny_run(tmp_path_factory):
 @pytest.fixture(scope="session")
 def trained_run(tmp_path_factory):
     """A run that has learned the built-in clips."""
-    return train("bptt", out=tmp_path_factory.mktemp("runs") / "trained", steps=250_000)
+    return train("bptt", out=tmp_path_factory.mktemp("runs") / "trained", steps=160_000)

@@ -7,6 +7,7 @@ from torch import Tensor
 
 _REFRESH_STEPS = 25
 _MOST_SKIPS = 50
+_NORM_CAP = 2.0
 _VARIANCE_DECAY = 0.99
 
 
@@ -16,7 +17,7 @@ class Soap:
     def __init__(self, parameters: Iterable[Tensor], momentum: float) -> None:
         self._parameters, self._momentum = list(parameters), momentum
         self._skipped = 0
-        self.state = {"steps": torch.zeros((), dtype=torch.int64)}
+        self.state = {"steps": torch.zeros((), dtype=torch.int64), "norm": torch.zeros(())}
         for i, parameter in enumerate(self._parameters):
             self.state |= {f"{i}.{name}": torch.zeros_like(parameter) for name in ("mean", "variance")}
             if parameter.ndim == 3:
@@ -26,7 +27,10 @@ class Soap:
 
     @torch.no_grad()
     def minimise(self, loss: Tensor, rate: float) -> None:
-        """Take one step down `loss`, with the gradient clipped to norm 1. A gradient that is not finite is skipped."""
+        """Take one step down `loss`. A gradient that is not finite is skipped.
+
+        One far above the recent norm is cut down, or it would swell the variances and stall learning for long after.
+        """
         gradients = torch.autograd.grad(loss, self._parameters)
         norm = torch.nn.utils.get_total_norm(gradients)
         if not norm.isfinite():
@@ -38,9 +42,12 @@ class Soap:
             return
         self._skipped = 0
         steps = int(self.state["steps"].add_(1))
+        kept = norm.clamp(max=_NORM_CAP * self.state["norm"]) if self.state["norm"] > 0 else norm
+        self.state["norm"].lerp_(kept, max(1 / steps, 0.05))
+        shrink = kept / (norm + 1e-30)
         rate *= (1 - _VARIANCE_DECAY**steps) ** 0.5 / (1 - self._momentum**steps)
         for i, (parameter, gradient) in enumerate(zip(self._parameters, gradients, strict=True)):
-            gradient = gradient / norm.clamp(min=1)
+            gradient = gradient * shrink
             mean, variance = self.state[f"{i}.mean"].lerp_(gradient, 1 - self._momentum), self.state[f"{i}.variance"]
             if parameter.ndim == 3:
                 # Staggered, so that no single step pays for every refresh.

@@ -13,7 +13,7 @@ from any2track_envs.robot import NUM_JOINTS, mirror_joints
 from any2track_envs.state import Array, Reference, State, mirror_states, with_feet_height
 from any2track_envs.task.observations import MAX_LOOKAHEAD, OBSERVATIONS, PRIVILEGED_OBSERVATIONS, Observer, View
 
-_ACTION_SCALE = 0.2  # actions are small, and at full scale the first updates throw them against their bounds
+_OUTPUT_SCALE = 0.2  # at full scale, the first updates throw actions and values against their bounds
 
 
 class ActorCritic(nn.Module):
@@ -26,9 +26,8 @@ class ActorCritic(nn.Module):
         known = [parts + self._observe_privileged.parts(view) for parts, view in zip(seen, views, strict=True)]
         actions = Halves.between(*([view.last_action] for view in views))
         unchanged = Halves.between([np.ones((1, 1))], [np.ones((1, 1))])
-        self.actor = MirroredMlp(Halves.between(*seen), settings.policy_widths, actions, _ACTION_SCALE)
-        self.critic = MirroredMlp(Halves.between(*known), settings.critic_widths, unchanged)
-        self._longest_return = 1 / (1 - settings.discount)
+        self.actor = MirroredMlp(Halves.between(*seen), settings.policy_widths, actions, _OUTPUT_SCALE)
+        self.critic = MirroredMlp(Halves.between(*known), settings.critic_widths, unchanged, _OUTPUT_SCALE)
 
     def act(self, observations: Tensor) -> Tensor:
         return torch.tanh(self.actor(observations))
@@ -36,9 +35,9 @@ class ActorCritic(nn.Module):
     def critic_inputs(self, observations: Tensor, view: View) -> Array:
         return torch.cat([observations, self._observe_privileged(view)], dim=1)
 
-    def value(self, critic_inputs: Tensor) -> Tensor:
-        """The return to come, where a perfect step earns 1."""
-        return self._longest_return * torch.sigmoid(self.critic(critic_inputs)[:, 0] - 1)
+    def value_logit(self, critic_inputs: Tensor) -> Tensor:
+        """Logit of the return to come, as a share of the best. Unbounded, a value could chase its own estimate away."""
+        return self.critic(critic_inputs)[:, 0]
 
 
 def _mirrored_views() -> tuple[View, View]:

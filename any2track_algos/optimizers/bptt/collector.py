@@ -10,6 +10,7 @@ from any2track_algos.common.soap import Soap
 from any2track_algos.common.tensors import load_arrays, to_arrays
 from any2track_algos.optimizers.bptt.actor import ActorCritic
 from any2track_algos.optimizers.bptt.replay import Replay, Starts
+from any2track_algos.optimizers.bptt.schedule import Round
 from any2track_algos.optimizers.bptt.settings import BpttSettings
 from any2track_algos.optimizers.bptt.tensor_state import TensorState
 from any2track_algos.optimizers.bptt.world_model import WorldModel, features
@@ -46,25 +47,25 @@ class Collector:
         measures = self._collect(FILL_STEPS)
         states, targets = map(torch.from_numpy, self._windows(_SAMPLE_SIZE))
         self._model.network.fit_inputs(features(TensorState(states[0]), targets[0]))
-        return self._report(measures)._replace(starts=self._replay.starts(self._rng, _SAMPLE_SIZE, hard_share=0))
+        return self._report(measures, _SAMPLE_SIZE, hard_share=0)
 
     def resume(self, actor: Arrays, saved: Arrays) -> Report:
         """Go on from `save`. Experience is not saved, so some is gathered first."""
         load_arrays(self._tensors(), saved)
         load_arrays(self._agent.actor.state_dict(), actor)
         self._episodes.sampler.restore(saved["failures"])
-        return self._report(self._collect(4 * FILL_STEPS))
+        return self._report(self._collect(4 * FILL_STEPS), self._settings.policy_batch, self._settings.hard_starts)
 
     def save(self) -> Arrays:
         return to_arrays(self._tensors()) | {"failures": self._episodes.sampler.failures}
 
-    def run_round(self, actor: Arrays, rate_factor: float) -> Report:
+    def run_round(self, actor: Arrays, plan: Round) -> Report:
         load_arrays(self._agent.actor.state_dict(), actor)
-        measures = self._collect(self._settings.collect_steps)
+        measures = self._collect(plan.collect_steps)
         for _ in range(self._settings.model_updates):
-            loss = self._model.loss(*map(torch.from_numpy, self._windows(self._settings.model_batch)))
-            self._optimizer.minimise(loss, rate_factor * self._settings.model_rate)
-        return self._report(measures | {"model_loss": loss.item()})
+            loss = self._model.loss(*map(torch.from_numpy, self._windows(plan.model_batch)))
+            self._optimizer.minimise(loss, plan.model_rate)
+        return self._report(measures | {"model_loss": loss.item()}, plan.policy_batch, self._settings.hard_starts)
 
     @torch.no_grad()
     def _collect(self, steps: int) -> dict[str, float]:
@@ -91,21 +92,17 @@ class Collector:
             )
         return states, targets
 
-    def _report(self, measures: dict[str, float]) -> Report:
-        starts = self._replay.starts(self._rng, self._settings.policy_batch, self._settings.hard_starts)
-        return Report(to_arrays(self._model.state_dict()), starts, measures)
+    def _report(self, measures: dict[str, float], starts: int, hard_share: float) -> Report:
+        return Report(to_arrays(self._model.state_dict()), self._replay.starts(self._rng, starts, hard_share), measures)
 
     def _tensors(self) -> dict[str, torch.Tensor]:
-        return self._model.state_dict(prefix="model.") | {
-            f"model_optimizer.{k}": v for k, v in self._optimizer.state.items()
-        }
+        optimizer = {f"model_optimizer.{key}": value for key, value in self._optimizer.state.items()}
+        return self._model.state_dict(prefix="model.") | optimizer
 
 
 def _trouble(outcome: Outcome) -> np.ndarray:
     """Near 0 while a robot keeps up with its reference, and 1 when it is about to fall."""
     robot, goal = outcome.step.robot, outcome.step.reference
     tilt, speed = (np.linalg.norm(gap, axis=1) for gap in (robot.gravity - goal.gravity, robot.lin_vel - goal.lin_vel))
-    return (
-        np.minimum(outcome.height_error / _TROUBLING_SAG + np.minimum(tilt, _TILT_CAP) + speed / _TROUBLING_SPEED, 1)
-        ** 3
-    )
+    off = outcome.height_error / _TROUBLING_SAG + np.minimum(tilt, _TILT_CAP) + speed / _TROUBLING_SPEED
+    return np.minimum(off, 1) ** 3

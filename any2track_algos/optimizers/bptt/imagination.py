@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn.functional import softplus
 
 from any2track_algos.common.soap import Soap
 from any2track_algos.optimizers.bptt.actor import ActorCritic
@@ -30,7 +31,7 @@ class Rollout(NamedTuple):
     rewards: Tensor  # (horizon, N), 1 for a perfect step
     survival: Tensor  # (horizon, N), a soft 0 where the episode would end
     critic_inputs: list[Tensor]  # of every fourth step
-    final_value: Tensor
+    final_value: Tensor  # as a share of the best return
 
 
 class Imagination:
@@ -54,18 +55,25 @@ class Imagination:
         self.agent.actor.fit_inputs(observations)
         self.agent.critic.fit_inputs(self.agent.critic_inputs(observations, view))
 
-    def improve(self, starts: Starts, rate: float) -> dict[str, float]:
+    def improve(self, starts: Starts, rate: float, discount: float) -> dict[str, float]:
         """Take one step for the policy, up the imagined return, and one for the critic, towards it."""
-        rollout, discount = self.roll_out(starts), self._settings.discount
-        returns = [rollout.final_value]
+        rollout = self.roll_out(starts)
+        returns = [rollout.final_value / (1 - discount)]
         for reward, survival in zip(rollout.rewards.unbind()[::-1], rollout.survival.unbind()[::-1], strict=True):
             returns.insert(0, survival * reward.add(returns[0], alpha=discount))
         self.optimizers["actor"].minimise(-returns[0].mean() / self._settings.horizon, rate)
 
-        targets = torch.cat(returns[:-1:_CRITIC_STRIDE]).detach()
-        critic_loss = ((self.agent.value(torch.cat(rollout.critic_inputs)) - targets) * (1 - discount)).square().mean()
-        self.optimizers["critic"].minimise(critic_loss, rate)
-        return {"imagined_reward": rollout.rewards.mean().item(), "critic_loss": critic_loss.item()}
+        # Past a fall, imagination is nonsense, so those steps count neither for the critic nor in the log.
+        survival = rollout.survival.detach()
+        alive = torch.cat([torch.ones_like(survival[:1]), survival[:-1].cumprod(0)])
+        targets = ((1 - discount) * torch.cat(returns[:-1:_CRITIC_STRIDE]).detach()).clamp(0, 1)
+        logits, weights = self.agent.value_logit(torch.cat(rollout.critic_inputs)), alive[::_CRITIC_STRIDE].flatten()
+        # Cross-entropy, written out: its gradient does not vanish when the critic is confidently wrong.
+        self.optimizers["critic"].minimise((weights * (softplus(logits) - targets * logits)).mean(), rate)
+        return {
+            "imagined_reward": ((alive * rollout.rewards).sum() / alive.sum()).item(),
+            "critic_loss": (weights * (logits.sigmoid() - targets).square()).mean().item(),
+        }
 
     def roll_out(self, starts: Starts) -> Rollout:
         horizon, agent = self._settings.horizon, self.agent
@@ -85,7 +93,7 @@ class Imagination:
             robots[-1].vector.register_hook(_cap_outliers)
         # Detached, or the policy would learn to please the critic through its last-action input.
         view = self._view(robots[-1], actions[-1].detach(), references[horizon:])
-        final_value = agent.value(agent.critic_inputs(agent.observe(view), view))
+        final_value = agent.value_logit(agent.critic_inputs(agent.observe(view), view)).sigmoid()
 
         # Every step is scored in one call.
         step = Step(
@@ -102,9 +110,8 @@ class Imagination:
 
     def _survival(self, step: Step) -> Tensor:
         """The height rule made smooth. A falling robot breaks it long before the rule on link errors."""
-        return torch.sigmoid(
-            _SURVIVAL_SHARPNESS * (self._config.max_height_error - height_error(step.robot, step.reference))
-        )
+        margin = self._config.max_height_error - height_error(step.robot, step.reference)
+        return torch.sigmoid(_SURVIVAL_SHARPNESS * margin)
 
     def _references(self, starts: Starts, steps: int) -> list[TensorReference]:
         rows = self._library.ahead(starts.rows, np.arange(steps + MAX_LOOKAHEAD + 1)[:, None])

@@ -10,13 +10,11 @@ from any2track_algos.common.tensors import load_arrays, to_arrays
 from any2track_algos.common.worker import Worker
 from any2track_algos.optimizers.bptt.collector import FILL_STEPS, Collector, Report
 from any2track_algos.optimizers.bptt.imagination import Imagination
+from any2track_algos.optimizers.bptt.schedule import Round
 from any2track_algos.optimizers.bptt.settings import BpttSettings
 from any2track_envs.config import Config
 from any2track_envs.motion.library import Library
 from any2track_envs.world.simulator import usable_cores
-
-_DECAY_SHARE, _FINAL_RATE = 0.6, 0.05  # rates fall linearly over the last part of the budget
-_RAMP_ROUNDS = 20
 
 
 class BpttLearner:
@@ -43,31 +41,25 @@ class BpttLearner:
     def update(self, spent: float) -> dict[str, float]:
         """Run one round, when the share `spent` of the budget is gone. Returns what it measured."""
         settings, imagination = self._settings, self._imagination
-        decay = _FINAL_RATE + (1 - _FINAL_RATE) * min((1 - spent) / _DECAY_SHARE, 1)
         self._rounds += 1
-        self._collector.ask(
-            "run_round", to_arrays(self._actor.state_dict()), decay * min(self._rounds / _RAMP_ROUNDS, 1)
-        )
+        plan = Round.numbered(self._rounds, spent, settings)
+        self._collector.ask("run_round", to_arrays(self._actor.state_dict()), plan)
         measures = {}
-        if (policy_rounds := self._rounds - settings.warmup_rounds) > 0:
+        if plan.policy_rate:
             load_arrays(imagination.model.state_dict(), self._report.model)
-            rate = settings.policy_rate * decay * min(policy_rounds / _RAMP_ROUNDS, 1)
-            measures = imagination.improve(self._report.starts, rate)
+            measures = imagination.improve(self._report.starts, plan.policy_rate, plan.discount)
             for average, weight in zip(self._average.parameters(), self._actor.parameters(), strict=True):
                 average.data.lerp_(weight.data, 1 - settings.policy_average)
         self._report = self._collector.answer()
-        self.steps += settings.collect_steps * settings.num_envs
+        self.steps += plan.collect_steps * settings.num_envs
         return self._report.measures | measures
 
     def policy(self) -> Arrays:
         return self._average.to_plain().to_arrays()
 
     def save(self) -> Arrays:
-        return (
-            to_arrays(self._tensors())
-            | self._collector.call("save")
-            | {"steps": np.array(self.steps), "rounds": np.array(self._rounds)}
-        )
+        counters = {"steps": np.array(self.steps), "rounds": np.array(self._rounds)}
+        return to_arrays(self._tensors()) | self._collector.call("save") | counters
 
     def close(self) -> None:
         self._collector.close()

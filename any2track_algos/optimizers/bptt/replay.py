@@ -49,13 +49,11 @@ class Replay:
         return self._states[slots, robots], self._targets[slots[:-1], robots]
 
     def starts(self, rng: np.random.Generator, count: int, hard_share: float) -> Starts:
-        """Recent moments. The share `hard_share` of them lead up to trouble, which is rare and decides success."""
+        """Recent moments. A `hard_share` of them lead up to trouble, which is rare and decides success."""
         length, num_envs = self._rows.shape
         oldest = max(self._count - min(_RECENT_STEPS, length - 1), 0)
-        steps, robots = (
-            rng.integers(oldest, self._count, _CANDIDATES * count),
-            rng.integers(num_envs, size=_CANDIDATES * count),
-        )
+        steps = rng.integers(oldest, self._count, _CANDIDATES * count)
+        robots = rng.integers(num_envs, size=len(steps))
         weights = self._trouble[steps % length, robots] + 1e-6
         chosen = rng.choice(len(steps), count, p=(1 - hard_share) / len(steps) + hard_share * weights / weights.sum())
         steps, robots = steps[chosen], robots[chosen]

@@ -20,9 +20,9 @@ Widths = Annotated[tuple[Annotated[int, Field(ge=2, le=8192), AfterValidator(_ev
 class BpttSettings(Settings):
     """One round is `collect_steps` of simulation and `model_updates`, beside one update of the policy."""
 
-    num_envs: Annotated[int, Field(ge=1, le=65536)] = 256
+    num_envs: Annotated[int, Field(ge=1, le=65536)] = 128
     """Robots in the simulator."""
-    collect_steps: PositiveInt = 2
+    collect_steps: PositiveInt = 4
     """Simulator steps per round."""
     collect_noise: NonNegativeFloat = 0.1
     """Largest standard deviation of the noise on collected actions."""
@@ -39,8 +39,10 @@ class BpttSettings(Settings):
     """Updates of the world model per round."""
     model_rate: PositiveFloat = 6e-3
     """Learning rate of the world model."""
-    warmup_rounds: PositiveInt = 30
+    warmup_rounds: PositiveInt = 50
     """Rounds that train the world model alone, before the policy starts."""
+    growth_rounds: PositiveInt = 1500
+    """Rounds over which collect_steps, both batches and the discount grow to their settings."""
 
     policy_widths: Widths = (256, 256, 128)
     """Hidden layers of the policy."""
@@ -56,7 +58,7 @@ class BpttSettings(Settings):
     """Per imagined step. A higher one trades accuracy for balance."""
     imagination_noise: NonNegativeFloat = 0.02
     """Standard deviation of the noise on imagined actions."""
-    policy_rate: PositiveFloat = 3.5e-3
+    policy_rate: PositiveFloat = 3e-3
     """Learning rate of the policy and the critic."""
     policy_average: Annotated[float, Field(ge=0, lt=1)] = 0.98
     """Decay of the running average of the policy's weights, which is what gets saved."""

@@ -122,7 +122,7 @@ def _kick() -> Score:
     between, on_left = score.balance[0], _sole_centre(score.feet[0, 0])
     score.balance = _balance(_ease(times, (0.8, between), (1.3, on_left), (2.9, on_left), (3.4, between)))
     score.feet[:, 1, 0] = _ease(times, (1.5, 0), (1.8, -0.04), (2.15, 0.38), (2.65, 0))
-    score.feet[:, 1, 2] = _ease(times, (1.35, 0), (1.8, 0.05), (2.15, 0.2), (2.7, 0))
+    score.feet[:, 1, 2] = _ease(times, (1.35, 0), (1.8, 0.05), (2.15, 0.2), (2.8, 0))
     score.feet[:, 1, 1] += _ease(times, (1.5, 0), (2.15, 0.09), (2.7, 0))  # inwards, within the ankle's roll
     score.height = _ease(times, (0.6, _STANDING), (1.3, _WALKING), (2.9, _WALKING), (3.6, _STANDING))
     score.bend("left_shoulder_pitch", -1.5 * score.feet[:, 1, 0])

@@ -1,0 +1,38 @@
+"""What changes from one round to the next."""
+
+from math import ceil
+from typing import NamedTuple, Self
+
+from any2track_algos.optimizers.bptt.settings import BpttSettings
+
+_DECAY_SHARE, _FINAL_RATE = 0.6, 0.05  # rates fall linearly over the last part of the budget
+_RATE_RAMP_ROUNDS = 20
+_FIRST_SIZE, _FIRST_FORESIGHT = 0.3, 0.5  # where batches and 1 / (1 - discount) start, as shares of their settings
+
+
+class Round(NamedTuple):
+    collect_steps: int
+    model_batch: int
+    model_rate: float
+    policy_batch: int
+    policy_rate: float  # 0 while the world model warms up
+    discount: float
+
+    @classmethod
+    def numbered(cls, number: int, spent: float, settings: BpttSettings) -> Self:
+        """Early rounds are small and short-sighted: gradients are clear then, and the critic cannot yet see far."""
+        grown = min(number / settings.growth_rounds, 1)
+        size, foresight = (1 - (1 - first) * (1 - grown) for first in (_FIRST_SIZE, _FIRST_FORESIGHT))
+        decay = _FINAL_RATE + (1 - _FINAL_RATE) * min((1 - spent) / _DECAY_SHARE, 1)
+
+        def rate_factor(rounds_trained: int) -> float:
+            return decay * min(max(rounds_trained, 0) / _RATE_RAMP_ROUNDS, 1)
+
+        return cls(
+            collect_steps=max(round(size * settings.collect_steps), 1),
+            model_batch=ceil(size * settings.model_batch),
+            model_rate=settings.model_rate * rate_factor(number),
+            policy_batch=ceil(size * settings.policy_batch),
+            policy_rate=settings.policy_rate * rate_factor(number - settings.warmup_rounds),
+            discount=max(1 - (1 - settings.discount) / foresight, 0),
+        )
