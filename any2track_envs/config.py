@@ -74,7 +74,7 @@ class Task(Settings):
     privileged_observations: Annotated[tuple[str, ...], Field(min_length=1)] = ("true_state", "root_error", "dynamics")
     """Terms that no real robot measures. Returned only with privileged=True."""
     rewards: dict[str, Reward] = TABLE_II
-    """Reward terms by name."""
+    """The whole table of reward terms, like {"root_height": {"weight": 1, "scale": 0.1}}."""
     action_origin: Literal["reference", "default"] = "reference"
     """The pose that a zero action asks for: the next reference frame (Eq. 1), or the default stance."""
     action_scale: Annotated[tuple[PositiveFloat, ...], Field(min_length=29, max_length=29)] = (

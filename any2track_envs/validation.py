@@ -24,6 +24,8 @@ class Settings(pydantic.BaseModel):
             name = ".".join(map(str, fault["loc"]))
             if fault["type"] == "value_error":
                 raise ValueError(f"{name}: {fault['ctx']['error']}".removeprefix(": ")) from None
+            if fault["type"] == "missing" and isinstance(fault["loc"][-1], int):
+                raise ValueError(f"{fault['loc'][0]}: a range is two values, got {fault['input']!r}") from None
             raise ValueError(f"{name}: {fault['msg'].lower()}, got {fault['input']!r}") from None
 
     def replace(self, **changes: Any) -> Self:

@@ -28,6 +28,6 @@ def run(parser: argparse.ArgumentParser, words: Sequence[str], started: float) -
     if as_json:
         print(json.dumps(result.to_dict()))
         return
-    source = " ".join(arguments.get("motions", ["the built-in set"]))
-    print(f"{result.protocol['env']}, on {result.protocol['clips']} clips from {source}")
+    source = " ".join(arguments.get("motions", ["the built-in motions"]))
+    print(f"{result.protocol['env']}, on {source} (clips: {result.protocol['clips']})")
     print_scores("category", {**result.by_category, "(all)": result.scores})

@@ -3,7 +3,7 @@
 import argparse
 import json
 from collections.abc import Collection, Mapping, Sequence
-from typing import Any, get_origin
+from typing import Any, get_args, get_origin
 
 from any2track_envs.presets import PRESETS
 from any2track_envs.validation import Settings, check_names
@@ -37,7 +37,8 @@ def add_settings_flags(
             continue
         shape: dict[str, Any] = {"metavar": "X"}
         if get_origin(field.annotation) is tuple:
-            shape["nargs"] = "+"
+            is_range = ... not in get_args(field.annotation)
+            shape = {"nargs": 2, "metavar": ("LOW", "HIGH")} if is_range else {"nargs": "+", "metavar": "X"}
         elif get_origin(field.annotation) is dict:
             shape = {"metavar": "JSON", "type": json.loads}
         default = (defaults or {}).get(name, field.default)

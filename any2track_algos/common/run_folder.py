@@ -79,6 +79,8 @@ class RunFolder:
             yield
 
     def read_plan(self) -> Plan:
+        if self.path.is_file():
+            raise NotADirectoryError(f"{self.path} is a file; give the run's folder")
         if not self.path.is_dir():
             raise FileNotFoundError(f"no such run folder: {self.path}")
         if not self.has(PLAN):

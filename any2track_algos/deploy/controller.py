@@ -30,7 +30,7 @@ class Controller:
         """The next step aims at frame 1, and takes the way that the robot then faces as that of frame 0."""
         if not isinstance(motion, Motion):
             raise ValueError(
-                f"reset takes a Motion, from Motion(qpos) or load_motion(path); got {type(motion).__name__}"
+                f"reset takes a Motion, from Motion(qpos, fps) or load_motion(path); got {type(motion).__name__}"
             )
         self._library = Library([motion])
         self._row = np.zeros(1, np.int64)

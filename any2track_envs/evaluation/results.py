@@ -64,8 +64,8 @@ class Evaluation:
         return getattr(self.scores, name)
 
     def __repr__(self) -> str:
-        errors = ", ".join(f"{name}={value:.2f}" for name in ERRORS if (value := getattr(self, name)) is not None)
-        return f"Evaluation(trials={self.trials}, sr={self.sr:.1f}, {errors})"
+        shown = [f"{name}={value:.2f}" for name in ("sr", *ERRORS) if (value := getattr(self, name)) is not None]
+        return f"Evaluation(trials={self.trials}, {', '.join(shown)})"
 
     def to_dict(self) -> dict[str, Any]:
         """The protocol and the scores, ready for JSON."""

@@ -1,6 +1,7 @@
 """Scoring a policy."""
 
 import inspect
+import warnings
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -93,6 +94,8 @@ class TrialRun:
         while len(live):
             actions, first = self._act(first)[live], False
             broken = np.isnan(actions).any(axis=1)
+            if broken.any():
+                warnings.warn("the policy put out a NaN, which fails that trial", stacklevel=1)
             outcome = episodes.step(live, np.where(broken[:, None], 0, actions))
             failed = broken | outcome.terminated
             self._failed[live] = failed

@@ -1,5 +1,6 @@
 """One reference motion."""
 
+import warnings
 from numbers import Real
 
 import numpy as np
@@ -11,6 +12,7 @@ from any2track_envs.robot import CONTROL_HZ, JOINT_NAMES, NUM_JOINTS
 from any2track_envs.state import State, state_vectors
 
 POSE_SIZE = 7 + NUM_JOINTS
+XYZW_COLUMNS = np.r_[:3, 6, 3, 4, 5, 7:POSE_SIZE]  # takes poses with xyzw quaternions to wxyz
 MAX_SECONDS = 4 * 3600
 _MAX_HEIGHT = 10.0  # m; a standing G1's pelvis is at 79 in centimetres
 _MAX_ANGLE = 2 * np.pi
@@ -36,6 +38,8 @@ class Motion:
             raise ValueError(
                 f"a clip lasts from 0.02 s to 4 hours; {len(poses)} frames at {fps} fps last {seconds:g} s"
             )
+        if stands_only_as(poses[:, XYZW_COLUMNS], poses):
+            warnings.warn("this motion stands on the floor only if its quaternions are xyzw, not wxyz", stacklevel=2)
         self.name = name
         self.qpos = poses if fps == CONTROL_HZ else _resample(poses, fps)
         self.qpos[:, 3:7] /= np.linalg.norm(self.qpos[:, 3:7], axis=1, keepdims=True)
@@ -90,6 +94,11 @@ def floor_gap(poses: np.ndarray) -> float:
     sample = poses[:: max(1, len(poses) // 200)].copy()
     state = State(state_vectors(sample, np.zeros((len(sample), POSE_SIZE - 1))))
     return float(np.median((state.height + state.pose.rise).min(axis=1)))
+
+
+def stands_only_as(reading: np.ndarray, other: np.ndarray) -> bool:
+    """Whether, of two readings of the same poses, the first alone puts the body on the floor."""
+    return abs(floor_gap(other)) > 0.1 and abs(floor_gap(reading)) < 0.05
 
 
 def _resample(poses: np.ndarray, fps: float) -> np.ndarray:

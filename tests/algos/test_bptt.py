@@ -9,6 +9,7 @@ import torch
 from any2track_algos import load_policy, train
 from any2track_algos.optimizers.bptt.actor import ActorCritic
 from any2track_algos.optimizers.bptt.collector import Collector
+from any2track_algos.optimizers.bptt.imagination import Imagination
 from any2track_algos.optimizers.bptt.replay import Replay, Starts
 from any2track_algos.optimizers.bptt.settings import TASK, BpttSettings
 from any2track_algos.optimizers.bptt.tensor_state import TensorReference, TensorState
@@ -89,6 +90,17 @@ def test_collected_windows_hold_no_reset_and_no_push():
     assert states.shape[1] == 500
     assert (np.diff(states[..., -1], axis=0) < 0).all()
     assert abs(np.diff(states[..., COLUMNS["lin_vel"]], axis=0)).max() < 1.5
+
+
+def test_actions_that_are_stuck_at_their_bounds_come_back(episodes):
+    imagination = Imagination(episodes.library, episodes.config, BpttSettings(**TINY))
+    starts = Starts(episodes.states, episodes.last_action, episodes.rows)
+    imagination.fit_inputs(starts)
+    imagination.agent.actor.biases[-1].data += 100  # far enough for tanh's slope to be exactly 0
+    before = imagination.roll_out(starts).saturation.mean()
+    for _ in range(20):
+        imagination.improve(starts, rate=0.02, discount=0.97)
+    assert imagination.roll_out(starts).saturation.mean() < 0.98 * before
 
 
 def test_the_critic_can_see_what_the_policy_sees_once_more():

@@ -3,8 +3,8 @@ import pytest
 from scipy.spatial.transform import Rotation
 
 from any2track_algos import Controller, load_policy
-from any2track_envs import Motion
-from tests.helpers import make, standing, yaw
+from any2track_envs import Motion, load_motion
+from tests.helpers import ROOT, make, standing, yaw
 
 
 def readings(env, turn=0):
@@ -52,3 +52,13 @@ def test_bad_readings_are_refused(tiny_run):
         with pytest.raises(ValueError, match=message):
             controller.step(*good[:i], bad, *good[i + 1 :])
     assert np.isfinite(controller.step(*good)).all()
+
+
+def test_a_run_stored_in_format_1_still_gives_the_same_targets():
+    """Gains, observation terms and the action map are code, not data: this fails if a change would alter old runs."""
+    stored = ROOT / "tests/data/run_format_1"
+    recorded, controller = np.load(stored / "recorded.npz"), Controller(stored)
+    controller.reset(load_motion(stored / "motion.npz"))
+    targets = [controller.step(*np.split(row, [4, 7, 36])) for row in recorded["readings"]]
+    np.testing.assert_allclose(targets, recorded["targets"], atol=1e-4)
+    np.testing.assert_array_equal([controller.kp, controller.kd], recorded["gains"])

@@ -237,6 +237,7 @@ def test_gymnasiums_vector_wrappers_apply():
         ({"subteps": 3}, "unknown setting 'subteps'; did you mean 'substeps'"),
         ({"substeps": 0}, "substeps: input should be greater than or equal to 1, got 0"),
         ({"payload": float("nan")}, "payload: input should be a finite number"),
+        ({"push_speed": [2]}, "push_speed: a range is two values"),
         ({"push_speed": (2, 1)}, "push_speed: a range is"),
         ({"observations": ["gyro", "root_error"]}, "unknown observation term 'root_error'"),
         ({"rewards": {"tork": Reward(weight=1)}}, "did you mean 'torque'"),

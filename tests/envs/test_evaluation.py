@@ -76,7 +76,8 @@ def test_success_and_failure_by_category():
 
 
 def test_a_policy_that_puts_out_nan_fails_at_once():
-    result = evaluate(lambda observations: limp(observations) * np.nan, trials=2)
+    with pytest.warns(UserWarning, match="NaN"):
+        result = evaluate(lambda observations: limp(observations) * np.nan, trials=2)
     assert (result.sr, result.mpjpe) == (0, None)
 
 

@@ -64,10 +64,11 @@ def test_a_csv_as_people_save_it_equals_the_clean_one(tmp_path, rows, form):
     np.testing.assert_array_equal(read(tmp_path, SAVED_AS[form](rows), "other.CSV").qpos, clean.qpos)
 
 
-@given(order=st.permutations(range(36)))
-def test_named_columns_in_any_order_land_on_their_joints(tmp_path_factory, clips, order):
+@given(order=st.permutations(range(36)), spelling=st.sampled_from(["{}", "{}_joint", "dof_pos_{} (rad)"]))
+def test_named_columns_in_any_order_land_on_their_joints(tmp_path_factory, clips, order, spelling):
     qpos = clips["turn_walking"].qpos[100:104]
-    shuffled = [[row[i] for i in order] for row in [HEADER, *as_rows(qpos)]]
+    header = HEADER[:7] + [spelling.format(name) for name in robot.JOINT_NAMES]
+    shuffled = [[row[i] for i in order] for row in [header, *as_rows(qpos)]]
     np.testing.assert_allclose(read(tmp_path_factory.mktemp("csv"), as_text(shuffled)).qpos, qpos, atol=2e-6)
 
 
@@ -82,6 +83,9 @@ def changed(rows, line, column, cell):
         (lambda rows: changed(rows, 4, 9, "nan"), "frame 4, column 9 is NaN"),
         (lambda rows: changed(rows, 4, 9, ""), "line 5, value 10: '' is not a number"),
         (lambda rows: changed(rows, 0, 0, "oops"), "line 1, value 1: 'oops' is not a number"),
+        (lambda rows: changed(rows, 9, 0, "#N/A"), "line 10, value 1: '#N/A' is not a number"),
+        (lambda rows: changed([list(HEADER), *rows], 0, 10, "L_knee"), "the header names joints, but not left_knee"),
+        (lambda rows: [[name[4:] for name in HEADER], *rows], "cannot tell which joint '_hip_pitch_joint'"),
         (lambda rows: changed(rows, 2, 10, "45"), "left_knee is 45; angles must be in radians"),
         (lambda rows: changed(rows, 2, 2, "79"), "must be in metres"),
         (lambda rows: changed(rows, 2, 6, "3"), "no unit quaternion"),
@@ -102,9 +106,15 @@ def test_the_rate_of_a_csv_is_never_guessed(tmp_path, rows):
         read(tmp_path, text, fps=None)
     assert read(tmp_path, text, "walk1_subject2.csv", None).duration == pytest.approx(29 / 30, abs=0.02)
     assert read(tmp_path, text, "take_10hz.csv", None).duration == pytest.approx(2.9)
-    with pytest.raises(ValueError, match="its name says 10hz, but fps is 30"):
-        read(tmp_path, text, "take_10hz.csv", 30)
-    assert read(tmp_path, text, "walk1_subject2.csv", 10).duration == pytest.approx(2.9)
+    assert read(tmp_path, text, "walk1_subject2_10fps.csv", 10).duration == pytest.approx(2.9)
+    for name in ("take_30hz.csv", "walk1_subject2.csv"):
+        with pytest.raises(ValueError, match="its name means 30 fps, but fps is 60"):
+            read(tmp_path, text, name, 60)
+
+
+def test_xyzw_passed_for_wxyz_is_reported(clips):
+    with pytest.warns(UserWarning, match="only if its quaternions are xyzw"):
+        Motion(clips["turn"].qpos[:, np.r_[:3, 4, 5, 6, 3, 7:36]])
 
 
 @pytest.mark.parametrize(("shift", "side"), [(0.05, "above"), (-0.05, "below")])

@@ -19,7 +19,7 @@ from any2track_envs.core import Episodes, Outcome
 from any2track_envs.motion.library import Library
 from any2track_envs.robot import CONTROL_HZ
 
-FILL_STEPS = 64  # gathered before anything is fitted
+FILL_STEPS = 96  # gathered before anything is fitted
 _SAMPLE_SIZE = 4096
 _TILT_CAP = 0.5  # a robot that lies the wrong way up is past help, and would crowd out the others
 _TROUBLING_SAG, _TROUBLING_SPEED = 0.2, 2.0  # m and m/s off the reference

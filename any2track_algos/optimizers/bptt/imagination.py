@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn.functional import softplus
+from torch.nn.functional import softplus, softshrink
 
 from any2track_algos.common.soap import Soap
 from any2track_algos.optimizers.bptt.actor import ActorCritic
@@ -23,6 +23,7 @@ from any2track_envs.task.rewards import Scorer, Step
 
 _TRAINED_ACTION_SPREAD = 0.3
 _SURVIVAL_SHARPNESS = 50  # per m
+_FREE_OUTPUT, _SATURATION_COST = 1.5, 0.03
 _GRADIENT_CAP = 3.0  # times the batch's median
 _CRITIC_STRIDE = 4  # neighbouring steps teach the critic little more than one of them does
 
@@ -30,6 +31,7 @@ _CRITIC_STRIDE = 4  # neighbouring steps teach the critic little more than one o
 class Rollout(NamedTuple):
     rewards: Tensor  # (horizon, N), 1 for a perfect step
     survival: Tensor  # (horizon, N), a soft 0 where the episode would end
+    saturation: Tensor  # (horizon, N), how far the actions are pressed into their bounds
     critic_inputs: list[Tensor]  # of every fourth step
     final_value: Tensor  # as a share of the best return
 
@@ -61,11 +63,13 @@ class Imagination:
         returns = [rollout.final_value / (1 - discount)]
         for reward, survival in zip(rollout.rewards.unbind()[::-1], rollout.survival.unbind()[::-1], strict=True):
             returns.insert(0, survival * reward.add(returns[0], alpha=discount))
-        self.optimizers["actor"].minimise(-returns[0].mean() / self._settings.horizon, rate)
-
-        # Past a fall, imagination is nonsense, so those steps count neither for the critic nor in the log.
+        # Past a fall, imagination is nonsense, so those steps do not count.
         survival = rollout.survival.detach()
         alive = torch.cat([torch.ones_like(survival[:1]), survival[:-1].cumprod(0)])
+        # A saturated tanh passes no gradient, so without this an action that an early, poor model threw there stays.
+        saturation = _SATURATION_COST * (alive * rollout.saturation).mean()
+        self.optimizers["actor"].minimise(saturation - returns[0].mean() / self._settings.horizon, rate)
+
         targets = ((1 - discount) * torch.cat(returns[:-1:_CRITIC_STRIDE]).detach()).clamp(0, 1)
         logits, weights = self.agent.value_logit(torch.cat(rollout.critic_inputs)), alive[::_CRITIC_STRIDE].flatten()
         # Cross-entropy, written out: its gradient does not vanish when the critic is confidently wrong.
@@ -80,14 +84,15 @@ class Imagination:
         references = self._references(starts, horizon)
         noise = self._settings.imagination_noise * torch.randn(horizon, *starts.last_actions.shape)
         robots, actions = [TensorState(torch.from_numpy(starts.states))], [torch.from_numpy(starts.last_actions)]
-        targets, critic_inputs = [self._to_targets(actions[0], references[0])], []
+        targets, outputs, critic_inputs = [self._to_targets(actions[0], references[0])], [], []
         for t in range(horizon):
             view = self._view(robots[-1], actions[-1], references[t:])
             observations = agent.observe(view)
             if t % _CRITIC_STRIDE == 0:
                 with torch.no_grad():
                     critic_inputs.append(agent.critic_inputs(observations, view))
-            actions.append(agent.act(observations) + noise[t])
+            outputs.append(agent.actor(observations))
+            actions.append(torch.tanh(outputs[-1]) + noise[t])
             targets.append(self._to_targets(actions[-1], references[t + 1]))
             robots.append(TensorState(self.model(robots[-1], targets[-1])))
             robots[-1].vector.register_hook(_cap_outliers)
@@ -106,7 +111,9 @@ class Imagination:
             last_joint_vel=torch.cat([robot.joint_vel for robot in robots[:-1]]),
         )
         rewards = self._score(step).sum(1) / self._best_reward
-        return Rollout(rewards.view(horizon, -1), self._survival(step).view(horizon, -1), critic_inputs, final_value)
+        saturation = softshrink(torch.stack(outputs), _FREE_OUTPUT).abs().sum(2)
+        survival = self._survival(step).view(horizon, -1)
+        return Rollout(rewards.view(horizon, -1), survival, saturation, critic_inputs, final_value)
 
     def _survival(self, step: Step) -> Tensor:
         """The height rule made smooth. A falling robot breaks it long before the rule on link errors."""

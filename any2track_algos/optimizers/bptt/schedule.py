@@ -6,7 +6,7 @@ from typing import NamedTuple, Self
 from any2track_algos.optimizers.bptt.settings import BpttSettings
 
 _DECAY_SHARE, _FINAL_RATE = 0.6, 0.05  # rates fall linearly over the last part of the budget
-_RATE_RAMP_ROUNDS = 20
+_MODEL_RAMP_ROUNDS, _POLICY_RAMP_ROUNDS = 20, 120  # a quick policy would exploit the young model
 _FIRST_SIZE, _FIRST_FORESIGHT = 0.3, 0.5  # where batches and 1 / (1 - discount) start, as shares of their settings
 
 
@@ -25,14 +25,14 @@ class Round(NamedTuple):
         size, foresight = (1 - (1 - first) * (1 - grown) for first in (_FIRST_SIZE, _FIRST_FORESIGHT))
         decay = _FINAL_RATE + (1 - _FINAL_RATE) * min((1 - spent) / _DECAY_SHARE, 1)
 
-        def rate_factor(rounds_trained: int) -> float:
-            return decay * min(max(rounds_trained, 0) / _RATE_RAMP_ROUNDS, 1)
+        def rate_factor(rounds_trained: int, ramp: int) -> float:
+            return decay * min(max(rounds_trained, 0) / ramp, 1)
 
         return cls(
             collect_steps=max(round(size * settings.collect_steps), 1),
             model_batch=ceil(size * settings.model_batch),
-            model_rate=settings.model_rate * rate_factor(number),
+            model_rate=settings.model_rate * rate_factor(number, _MODEL_RAMP_ROUNDS),
             policy_batch=ceil(size * settings.policy_batch),
-            policy_rate=settings.policy_rate * rate_factor(number - settings.warmup_rounds),
+            policy_rate=settings.policy_rate * rate_factor(number - settings.warmup_rounds, _POLICY_RAMP_ROUNDS),
             discount=max(1 - (1 - settings.discount) / foresight, 0),
         )

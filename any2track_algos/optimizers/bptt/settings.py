@@ -39,7 +39,7 @@ class BpttSettings(Settings):
     """Updates of the world model per round."""
     model_rate: PositiveFloat = 6e-3
     """Learning rate of the world model."""
-    warmup_rounds: PositiveInt = 50
+    warmup_rounds: PositiveInt = 80
     """Rounds that train the world model alone, before the policy starts."""
     growth_rounds: PositiveInt = 1500
     """Rounds over which collect_steps, both batches and the discount grow to their settings."""
