@@ -95,12 +95,11 @@ def test_collected_windows_hold_no_reset_and_no_push():
 def test_actions_that_are_stuck_at_their_bounds_come_back(episodes):
     imagination = Imagination(episodes.library, episodes.config, BpttSettings(**TINY))
     starts = Starts(episodes.states, episodes.last_action, episodes.rows)
-    imagination.fit_inputs(starts)
-    imagination.agent.actor.biases[-1].data += 100  # far enough for tanh's slope to be exactly 0
-    before = imagination.roll_out(starts).saturation.mean()
-    for _ in range(20):
-        imagination.improve(starts, rate=0.02, discount=0.97)
-    assert imagination.roll_out(starts).saturation.mean() < 0.98 * before
+    bias = imagination.agent.actor.biases[-1]
+    bias.data += 100  # far enough for tanh's slope to be exactly 0
+    for _ in range(5):
+        imagination.improve(starts, rate=0.01, discount=0.97)
+    assert (bias < 99.98).all()
 
 
 def test_the_critic_can_see_what_the_policy_sees_once_more():

@@ -114,7 +114,7 @@ def test_the_rate_of_a_csv_is_never_guessed(tmp_path, rows):
 
 def test_xyzw_passed_for_wxyz_is_reported(clips):
     with pytest.warns(UserWarning, match="only if its quaternions are xyzw"):
-        Motion(clips["turn"].qpos[:, np.r_[:3, 4, 5, 6, 3, 7:36]])
+        Motion(turned(clips["walk"].qpos, yaw(150))[:, np.r_[:3, 4, 5, 6, 3, 7:36]])
 
 
 @pytest.mark.parametrize(("shift", "side"), [(0.05, "above"), (-0.05, "below")])
