@@ -6,7 +6,7 @@ from numbers import Real
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.interpolate import CubicSpline
-from scipy.spatial.transform import Rotation, Slerp
+from scipy.spatial.transform import Rotation
 
 from any2track_envs.robot import CONTROL_HZ, JOINT_NAMES, NUM_JOINTS
 from any2track_envs.state import State, state_vectors
@@ -62,8 +62,7 @@ class Motion:
 
     def velocities(self) -> np.ndarray:
         """MuJoCo's `qvel` (T, 35), by central differences: linear in the world's frame, angular in the pelvis's."""
-        turns = Rotation.from_quat(self.qpos[:, None, 3:7], scalar_first=True)  # the extra axis makes SciPy vectorise
-        spins = np.pad((turns[:-1].inv() * turns[1:]).as_rotvec()[:, 0], ((1, 1), (0, 0)), mode="edge")
+        spins = np.pad(_turns_between(self.qpos), ((1, 1), (0, 0)), mode="edge")
         rates = np.gradient(self.qpos, axis=0)
         return CONTROL_HZ * np.hstack([rates[:, :3], (spins[:-1] + spins[1:]) / 2, rates[:, 7:]])
 
@@ -105,6 +104,19 @@ def _resample(poses: np.ndarray, fps: float) -> np.ndarray:
     times = np.arange(len(poses)) / fps
     ticks = np.minimum(np.arange(int(times[-1] * CONTROL_HZ + 1e-6) + 1) / CONTROL_HZ, times[-1])
     resampled = CubicSpline(times, poses)(ticks)
-    turns = Rotation.from_quat(poses[:, 3:7], scalar_first=True)
-    resampled[:, 3:7] = Slerp(times, turns)(ticks).as_quat(scalar_first=True)
+    before = np.minimum((ticks * fps).astype(int), len(poses) - 2)
+    partial_turns = (ticks * fps - before)[:, None] * _turns_between(poses)[before]  # slerp
+    turned = _rotations(poses[before]) * Rotation.from_rotvec(partial_turns[:, None])
+    resampled[:, 3:7] = turned.as_quat(scalar_first=True)[:, 0]
     return resampled
+
+
+def _rotations(poses: np.ndarray) -> Rotation:
+    """Of shape (T, 1): with a second axis SciPy vectorises, and is three times as fast."""
+    return Rotation.from_quat(poses[:, None, 3:7], scalar_first=True)
+
+
+def _turns_between(poses: np.ndarray) -> np.ndarray:
+    """Rotation vectors (T - 1, 3) from each pose to the next, in the pelvis's frame."""
+    rotations = _rotations(poses)
+    return (rotations[:-1].inv() * rotations[1:]).as_rotvec()[:, 0]

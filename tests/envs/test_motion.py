@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy.spatial.transform import Rotation
+from scipy.spatial.transform import Rotation, Slerp
 
 from any2track_envs import Motion, load_motion, load_motions, robot, save_motion
 from any2track_envs.motion.builtin.clips import generate
@@ -258,6 +258,8 @@ def test_real_files():
         motion = load_motion(path)
         wxyz = load_motion(SHARED / "data/formats/kimodo_csv/output_walk.csv", fps=30)
     assert motion.category == "fallAndGetUp"
-    every_tenth_second = np.loadtxt(path, delimiter=",")[::3]
-    np.testing.assert_allclose(motion.qpos[::5, 7:], every_tenth_second[:, 7:], atol=1e-9)
+    rows = np.loadtxt(path, delimiter=",")
+    np.testing.assert_allclose(motion.qpos[::5, 7:], rows[::3, 7:], atol=1e-9)
+    slerp = Slerp(np.arange(len(rows)) / 30, Rotation.from_quat(rows[:, 3:7]))(np.arange(len(motion) - 1) / 50)
+    assert (slerp.inv() * Rotation.from_quat(motion.qpos[:-1, 3:7], scalar_first=True)).magnitude().max() < 1e-9
     assert forward(wxyz.qpos[0]).xmat[1, 8] > 0.9
