@@ -99,7 +99,7 @@ def test_actions_that_are_stuck_at_their_bounds_come_back(episodes):
     bias.data += 100  # far enough for tanh's slope to be exactly 0
     for _ in range(5):
         imagination.improve(starts, rate=0.01, discount=0.97)
-    assert (bias < 99.98).all()
+    assert (bias[:-1] < 99.98).all()  # the last slot is padding
 
 
 def test_the_critic_can_see_what_the_policy_sees_once_more():
