@@ -5,9 +5,23 @@ from typing import TYPE_CHECKING
 from any2track_envs.lazy import lazy_exports
 
 if TYPE_CHECKING:
+    from any2track_algos.algorithm import Algorithm
+    from any2track_algos.common.sb3 import SB3Env
+    from any2track_algos.common.settings import ReplaySettings
     from any2track_algos.deploy.controller import Controller
-    from any2track_algos.methods import load_policy
+    from any2track_algos.method import Method, Stage
+    from any2track_algos.plugins import load_policy
     from any2track_algos.training import train
 
-__all__ = ["Controller", "load_policy", "train"]
-__getattr__ = lazy_exports(__name__, Controller="deploy.controller", load_policy="methods", train="training")
+__all__ = ["Algorithm", "Controller", "Method", "ReplaySettings", "SB3Env", "Stage", "load_policy", "train"]
+__getattr__ = lazy_exports(
+    __name__,
+    Algorithm="algorithm",
+    Controller="deploy.controller",
+    Method="method",
+    ReplaySettings="common.settings",
+    SB3Env="common.sb3",
+    Stage="method",
+    load_policy="plugins",
+    train="training",
+)

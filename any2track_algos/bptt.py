@@ -1,26 +1,28 @@
 """`bptt`: the plain feed-forward policy, improved by gradients through a world model."""
 
+from any2track_algos.common.budget import Budget
 from any2track_algos.common.mlp_policy import Mlp, MlpPolicy
-from any2track_algos.common.run_folder import Arrays
-from any2track_algos.methods import Learner
-from any2track_algos.optimizers.bptt.settings import TASK, BpttSettings, check_task
-from any2track_envs.config import Config, Task
-from any2track_envs.motion.library import Library
+from any2track_algos.common.rounds import InRounds, Learner
+from any2track_algos.common.run_folder import POLICY, Arrays, RunFolder
+from any2track_algos.common.task import TASK
+from any2track_algos.common.training_envs import TrainingEnvs
+from any2track_algos.optimizers.bptt.settings import BpttSettings, check_task
+from any2track_envs.config import Config
 
 
-class Bptt:
-    settings = BpttSettings
+class Bptt(InRounds):
+    """The tracker alone, improved by gradients through a world model: by far the quickest on a CPU."""
+
+    Settings = BpttSettings
     config = TASK
 
-    def check(self, task: Task) -> None:
-        check_task(task)
+    def check(self, config: Config) -> None:
+        check_task(config)
 
-    def start(
-        self, library: Library, config: Config, settings: BpttSettings, seed: int, saved: Arrays | None
-    ) -> Learner:
+    def start(self, envs: TrainingEnvs, budget: Budget, seed: int, saved: Arrays | None) -> Learner:
         from any2track_algos.optimizers.bptt.learner import BpttLearner  # torch, which only training needs
 
-        return BpttLearner(library, config, settings, seed, saved)
+        return BpttLearner(envs.library, envs.config, self.settings, budget, seed, saved)
 
-    def load(self, arrays: Arrays, task: Task) -> MlpPolicy:
-        return MlpPolicy(Mlp.from_arrays(arrays), task)
+    def load(self, run_folder: RunFolder) -> MlpPolicy:
+        return MlpPolicy(Mlp.from_arrays(run_folder.read_arrays(POLICY)))

@@ -8,9 +8,12 @@ from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
-from any2track_algos.common.budget import Budget
+from any2track_algos.algorithm import Algorithm
+from any2track_algos.common.budget import Limit
+from any2track_algos.common.mlp_policy import MlpPolicy
 from any2track_algos.common.run_folder import Plan
-from any2track_algos.methods import find_method
+from any2track_algos.common.settings import TrackerSettings
+from any2track_algos.plugins import find_algorithm, load_policy
 from any2track_envs.config import Config
 from any2track_envs.core import check_terms
 from any2track_envs.motion.clip import Motion
@@ -20,6 +23,7 @@ from any2track_envs.validation import check_names
 
 DEFAULT_MINUTES = 10
 _RECORDED_PACKAGES = ("any2track", "gymnasium", "mujoco", "numba", "numpy", "torch")
+_TRACKERS_TASK = ("observations", "action_origin", "action_scale", "velocity_feedforward")
 
 
 def plan_run(
@@ -30,17 +34,14 @@ def plan_run(
     What is not given comes from the `stored` plan, if the run is resumed, or else from the defaults.
     Only the budget of a stored plan may change.
     """
-    given, found = dict(given), find_method(method)
-    limits = {name: given.pop(name) for name in Budget.model_fields if name in given}
-    budget = Budget(**limits) if limits else stored.budget if stored else Budget(minutes=DEFAULT_MINUTES)
+    given, found = dict(given), find_algorithm(method)
+    limits = {name: given.pop(name) for name in Limit.model_fields if name in given}
+    budget = Limit(**limits) if limits else stored.budget if stored else Limit(minutes=DEFAULT_MINUTES)
     env = short_name(given.pop("env", stored.env if stored else "Tracking"))
     seed, fps = given.pop("seed", stored.seed if stored else 0), given.pop("fps", stored.fps if stored else None)
-    check_names("setting", given, [*Config.model_fields, *found.settings.model_fields])
-    task_changes = {name: given.pop(name) for name in Config.model_fields if name in given}
-    config = (stored.config if stored else Config(**{**found.config, **preset(env)})).replace(**task_changes)
-    check_terms(config)
-    found.check(config)
-    settings = found.settings(**(stored.settings if stored else {}) | given)
+    if stored and stored.method != method:
+        raise ValueError(f"cannot resume with method={method!r}: the run has {stored.method!r}")
+    config, settings = _choose(found, env, given, stored)
     if stored and motions is None:
         if stored.motions is None:
             raise ValueError("this run was given its motions as objects; pass them again to resume it")
@@ -66,6 +67,38 @@ def plan_run(
     return plan, clips
 
 
+def _choose(found: type[Algorithm], env: str, given: dict[str, Any], stored: Plan | None) -> tuple[Config, Any]:
+    """The task and the algorithm's settings."""
+    check_names("setting", given, [*Config.model_fields, *found.Settings.model_fields])
+    inherited = {}
+    if "init" in given and issubclass(found.Settings, TrackerSettings):
+        given["init"] = str(Path(given["init"]).expanduser().absolute())
+        if not stored:
+            tracker = load_tracker(given["init"])
+            inherited = {name: getattr(tracker.task, name) for name in _TRACKERS_TASK}
+            inherited["policy_widths"] = tuple(len(bias) for bias in tracker.network.biases[:-1])
+    given = inherited | given
+    changes = {name: given.pop(name) for name in Config.model_fields if name in given}
+    config = (stored.config if stored else Config(**{**found.config, **preset(env)})).replace(**changes)
+    settings = found.Settings(**(stored.settings if stored else {}) | given)
+    for name, value in inherited.items():
+        if (dict(config) | dict(settings))[name] != value:
+            raise ValueError(f"{name} comes from the tracker in init, which has {value!r}; leave it out")
+    if not stored or "observations" in changes:
+        config = config.replace(observations=config.observations + found.added_observations)
+    check_terms(config)
+    found(settings).check(config)
+    return config, settings
+
+
+def load_tracker(run: str) -> MlpPolicy:
+    """The policy that `init` names."""
+    policy = load_policy(run)
+    if not isinstance(policy, MlpPolicy):
+        raise ValueError(f"init: {run} is no plain tracker; give a run of ppo or bptt")
+    return policy
+
+
 def _paths(motions: MotionSource) -> list[str] | None:
     parts = motions if isinstance(motions, list | tuple) else [BUILTIN if motions is None else motions]
     if not all(isinstance(part, str | os.PathLike) for part in parts):
@@ -81,9 +114,7 @@ def _check_unchanged(stored: Plan, plan: Plan) -> None:
     for theirs, ours in zip_longest(stored.clips, plan.clips, fillvalue=("", 0, 0.0)):
         if theirs[:2] != ours[:2] or not math.isclose(theirs[2], ours[2], rel_tol=1e-9):  # machines round differently
             raise ValueError(f"cannot resume on other motions: they differ from the run's at {theirs[0] or ours[0]!r}")
-    old, new = (
-        {"method": p.method, "env": p.env, "seed": p.seed, **p.settings, **dict(p.config)} for p in (stored, plan)
-    )
+    old, new = ({"env": p.env, "seed": p.seed, **p.settings, **dict(p.config)} for p in (stored, plan))
     for name, value in old.items():
         if new.get(name) != value:
             raise ValueError(f"cannot resume with {name}={new.get(name)!r}: the run has {value!r}")

@@ -9,19 +9,15 @@ import warnings
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from statistics import fmean
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from any2track_algos.common.budget import Budget
-from any2track_algos.common.run_folder import CHECKPOINT, POLICY, Plan, RunFolder
-from any2track_algos.methods import Learner, find_method
+from any2track_algos.common.run_folder import CHECKPOINT, Plan, RunFolder
+from any2track_algos.common.training_envs import TrainingEnvs
 from any2track_algos.planning import plan_run
+from any2track_algos.plugins import find_algorithm, method_name
 from any2track_envs.motion.library import Library
 from any2track_envs.motion.loading import MotionSource
-
-_LOG_SECONDS, _CHECKPOINT_SECONDS = 2.0, 20.0
 
 
 class Progress(NamedTuple):
@@ -33,7 +29,7 @@ class Progress(NamedTuple):
 
 
 def train(
-    method: str,
+    method: str | type,
     motions: MotionSource = None,
     *,
     out: str | os.PathLike[str] | None = None,
@@ -42,7 +38,7 @@ def train(
     started: float | None = None,
     **arguments: Any,
 ) -> Path:
-    """Train `method` and return its run folder.
+    """Train `method`, a name or a subclass of `Algorithm` or `Method`, and return its run folder.
 
     `arguments` are `env`, `seed`, `fps`, `minutes` or `steps`, and any setting of the method or of `Config`.
     `minutes` counts from `started`, a `time.monotonic()` that defaults to now. On Ctrl-C or SIGTERM it
@@ -50,22 +46,29 @@ def train(
     """
     started = time.monotonic() if started is None else started
     given = {name: value for name, value in arguments.items() if value is not None}
+    method = method_name(method)
+    found = find_algorithm(method)
+    if resume and not found.resumes:
+        raise ValueError(f"{method} cannot resume; train it again in another folder")
     with ExitStack() as stack:
         folder, plan, library = _open_run(stack, method, motions, given, out, resume)
-        saved = folder.read_arrays(CHECKPOINT) if folder.has(CHECKPOINT) else None
-        if saved:
-            started -= float(saved["seconds"])
-            if plan.budget.share_spent(float(saved["seconds"]), int(saved["steps"])) == 1:
+        budget = Budget(plan.budget, started)
+        if folder.has(CHECKPOINT):
+            seconds, steps = map(folder.read_arrays(CHECKPOINT).__getitem__, ("seconds", "steps"))
+            if plan.budget.share_spent(float(seconds), int(steps)) == 1:
                 warnings.warn(f"{folder.path} has already spent that budget; give a larger one to go on", stacklevel=2)
                 return folder.path
+            budget = Budget(plan.budget, started - float(seconds), int(steps))
+        algorithm = found(found.Settings(**plan.settings))
+        envs = TrainingEnvs(library, plan.config, algorithm.settings.num_envs, found.privileged, budget)
+        envs.reset(seed=plan.seed)
+        envs.action_space.seed(plan.seed)
         folder.write_plan(plan)
-        found = find_method(method)
-        learner = found.start(library, plan.config, found.settings(**plan.settings), plan.seed, saved)
-        stack.callback(learner.close)
-        finished = _run(learner, plan.budget, folder, started, report)
-    if not finished:
+        with _logging(budget, folder, report), _deferred_stop(budget.interrupted):
+            algorithm.train(envs, budget, folder)
+    if budget.interrupted.is_set() and budget.spent < 1:
         command = shlex.join(["any2track", "train", method, "--out", str(folder.path), "--resume"])
-        raise KeyboardInterrupt(f"stopped and saved; go on with: {command}")
+        raise KeyboardInterrupt(f"stopped and saved; go on with: {command}" if found.resumes else "stopped")
     return folder.path
 
 
@@ -94,44 +97,26 @@ def _open_run(
     return folder, plan, Library(clips)
 
 
-def _run(
-    learner: Learner, budget: Budget, folder: RunFolder, started: float, report: Callable[[Progress], None] | None
-) -> bool:
-    """Returns whether the budget was spent, as opposed to a signal arriving."""
+@contextmanager
+def _logging(budget: Budget, folder: RunFolder, report: Callable[[Progress], None] | None) -> Iterator[None]:
     from torch.utils.tensorboard import SummaryWriter
 
-    logged = saved = -np.inf
-    measures: dict[str, list[float]] = {}
-    spent = budget.share_spent(time.monotonic() - started, learner.steps)
+    def write(means: dict[str, float]) -> None:
+        for name, value in means.items():
+            log.add_scalar(f"train/{name}", value, budget.steps)
+        if report:
+            report(Progress(folder.path, budget.spent, budget.seconds, budget.steps, means))
+
     # Points that a killed run logged after its last checkpoint are dropped.
-    with SummaryWriter(str(folder.path), purge_step=learner.steps + 1) as log, _deferred_stop() as stop:
-        while True:
-            for name, value in learner.update(spent).items():
-                measures.setdefault(name, []).append(value)
-            seconds = time.monotonic() - started
-            spent = budget.share_spent(seconds, learner.steps)
-            last = spent == 1 or stop.is_set()
-            if last or seconds - logged >= _LOG_SECONDS:
-                means, measures, logged = {name: fmean(values) for name, values in measures.items()}, {}, seconds
-                for name, value in means.items():
-                    log.add_scalar(f"train/{name}", value, learner.steps)
-                if report:
-                    report(Progress(folder.path, spent, seconds, learner.steps, means))
-            if last or seconds - saved >= _CHECKPOINT_SECONDS:
-                # The policy goes first: a checkpoint that says the run is over then always has its policy.
-                folder.write_arrays(POLICY, learner.policy())
-                folder.write_arrays(CHECKPOINT, learner.save() | {"seconds": np.array(seconds)})
-                log.flush()
-                saved = seconds
-            if last:
-                break
-    return spent == 1
+    with SummaryWriter(str(folder.path), purge_step=budget.steps + 1, flush_secs=10) as log:
+        budget.listeners.append(write)
+        yield
+        budget.report()
 
 
 @contextmanager
-def _deferred_stop() -> Iterator[threading.Event]:
+def _deferred_stop(stop: threading.Event) -> Iterator[None]:
     """Turn Ctrl-C and SIGTERM into a flag, so that an update is never cut in half. A second Ctrl-C acts at once."""
-    stop = threading.Event()
 
     def on_signal(number: int, _: object) -> None:
         if stop.is_set() and number == signal.SIGINT:
@@ -141,7 +126,7 @@ def _deferred_stop() -> Iterator[threading.Event]:
     signals = (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ()
     previous = {number: signal.signal(number, on_signal) for number in signals}
     try:
-        yield stop
+        yield
     finally:
         for number, handler in previous.items():
             signal.signal(number, handler)

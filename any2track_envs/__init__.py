@@ -12,8 +12,24 @@ if TYPE_CHECKING:
     from any2track_envs.evaluation.run import evaluate
     from any2track_envs.motion.clip import Motion
     from any2track_envs.motion.loading import load_motion, load_motions, save_motion
+    from any2track_envs.task.observations import register_observation, register_privileged_observation
+    from any2track_envs.task.rewards import register_reward
+    from any2track_envs.world.custom import register_disturbance
 
-__all__ = ["Config", "Motion", "Reward", "Task", "evaluate", "load_motion", "load_motions", "save_motion"]
+__all__ = [
+    "Config",
+    "Motion",
+    "Reward",
+    "Task",
+    "evaluate",
+    "load_motion",
+    "load_motions",
+    "register_disturbance",
+    "register_observation",
+    "register_privileged_observation",
+    "register_reward",
+    "save_motion",
+]
 __getattr__ = lazy_exports(
     __name__,
     Config="config",
@@ -23,6 +39,10 @@ __getattr__ = lazy_exports(
     evaluate="evaluation.run",
     load_motion="motion.loading",
     load_motions="motion.loading",
+    register_disturbance="world.custom",
+    register_observation="task.observations",
+    register_privileged_observation="task.observations",
+    register_reward="task.rewards",
     save_motion="motion.loading",
 )
 

@@ -140,6 +140,12 @@ class Config(Task):
     """Length in m of a rope from the back to a point above the start; 0 is no rope."""
     rope_slack: NonNegativeFloat = 0.1
     """How much of the rope hangs loose at the start, in m."""
+    disturbances: dict[str, float] = Field(default={})
+    """Disturbances of your own, each with its strength, like {"wind": 20}."""
+
+    def undisturbed(self) -> "Config":
+        """The same task and episodes, for the nominal robot on flat ground."""
+        return Config(**{name: getattr(self, name) for name in UNDISTURBING})
 
     def with_task(self, task: Task) -> "Config":
         return self.replace(**{name: getattr(task, name) for name in Task.model_fields})
@@ -147,3 +153,14 @@ class Config(Task):
     @property
     def task(self) -> Task:
         return Task(**{name: getattr(self, name) for name in Task.model_fields})
+
+
+# The settings that are no disturbance.
+UNDISTURBING = (
+    *Task.model_fields,
+    "substeps",
+    "episode_seconds",
+    "max_link_error",
+    "max_height_error",
+    "uniform_starts",
+)

@@ -7,26 +7,40 @@ from typing import NamedTuple
 
 import numpy as np
 
-from any2track_envs.config import Config, Task
+from any2track_envs.config import Config
 from any2track_envs.motion.library import Library
 from any2track_envs.motion.sampling import StartSampler
+from any2track_envs.registry import Registry
 from any2track_envs.robot import CONTROL_HZ, NUM_JOINTS
 from any2track_envs.state import COLUMNS, SENSED_SIZE, STATE_SIZE, Reference, Sensed, State
 from any2track_envs.task.actions import ActionMap, clip_actions
 from any2track_envs.task.errors import tracking_errors
 from any2track_envs.task.observations import OBSERVATIONS, PRIVILEGED_OBSERVATIONS, Observer, View
 from any2track_envs.task.rewards import REWARDS, Step
-from any2track_envs.validation import check_names
+from any2track_envs.world.custom import DISTURBANCES
 from any2track_envs.world.simulator import Simulator
 
 _MAX_PLAUSIBLE = 1e3  # a state with a larger value has diverged, whatever MuJoCo says
 
 
-def check_terms(task: Task) -> None:
-    """Refuse a name that no term has, without building anything."""
-    check_names("observation term", task.observations, OBSERVATIONS)
-    check_names("privileged observation term", task.privileged_observations, PRIVILEGED_OBSERVATIONS)
-    check_names("reward term", task.rewards, REWARDS)
+REGISTRIES: dict[str, Registry] = {
+    "observations": OBSERVATIONS,
+    "privileged_observations": PRIVILEGED_OBSERVATIONS,
+    "rewards": REWARDS,
+    "disturbances": DISTURBANCES,
+}
+
+
+def check_terms(config: Config) -> None:
+    """Refuse a name that no term has, or whose plug-in is broken, without building anything."""
+    for setting, registry in REGISTRIES.items():
+        for name in getattr(config, setting):
+            registry[name]
+
+
+def registering_modules() -> list[str]:
+    """What another process must import to know the terms that users registered in this one."""
+    return sorted({term.__module__ for registry in REGISTRIES.values() for term in registry.registered.values()})
 
 
 class Outcome(NamedTuple):
@@ -115,12 +129,12 @@ class Episodes:
     def observe(self, ids: np.ndarray) -> np.ndarray:
         """The policy's observations, from the sensors' readings."""
         robot, reference = Sensed(self._readings.take(ids, axis=0)), self.library.lookahead(self.rows[ids])
-        return self._observe(View(robot, self.last_action.take(ids, axis=0), reference))
+        return self._observe(View(robot, *self._last_commands(ids), reference))
 
     def observe_privileged(self, ids: np.ndarray) -> np.ndarray:
         robot, reference = State(self.states[ids]), self.library.lookahead(self.rows[ids])
         return self._observe_privileged(
-            View(robot, self.last_action[ids], reference, self.simulator.dynamics.drawn[ids])
+            View(robot, *self._last_commands(ids), reference, self.simulator.dynamics.drawn[ids])
         )
 
     def observations(self, ids: np.ndarray, privileged: bool) -> np.ndarray | dict[str, np.ndarray]:
@@ -131,6 +145,9 @@ class Episodes:
 
     def steps_left(self, ids: np.ndarray) -> np.ndarray:
         return self._final_rows[ids] - self.rows[ids]
+
+    def _last_commands(self, ids: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return self.last_action.take(ids, axis=0), self.last_target.take(ids, axis=0)
 
     def _keep(self, ids: np.ndarray, states: np.ndarray) -> None:
         self.states[ids] = states

@@ -34,7 +34,7 @@ class _Batch:
     def __init__(
         self,
         count: int,
-        motions: MotionSource = None,
+        motions: "MotionSource | Library" = None,
         *,
         fps: float | None = None,
         task: Task | None = None,
@@ -48,7 +48,8 @@ class _Batch:
         check_count("num_envs", count, most=MAX_ENVS)
         self.config = (Config() if task is None else Config().with_task(task)).replace(**settings)
         self._score, self._privileged, self.started = Scorer(self.config.rewards), privileged, False
-        self.episodes = Episodes(Library(load_motions(motions, fps)), self.config, count, threads)
+        library = motions if isinstance(motions, Library) else Library(load_motions(motions, fps))
+        self.episodes = Episodes(library, self.config, count, threads)
         self.action_space = spaces.Box(-1, 1, (NUM_JOINTS,), np.float32)
         sample = self.observe(self.episodes.everyone[:1])
         self.observation_space = spaces.Dict({k: _box(v) for k, v in sample.items()}) if privileged else _box(sample)

@@ -25,6 +25,22 @@ TINY = {
     "warmup_rounds": 2,
 }
 
+TINY_PPO = {
+    "num_envs": 8,
+    "rollout_steps": 8,
+    "epochs": 1,
+    "minibatches": 1,
+    "policy_widths": (16,),
+    "critic_widths": (16,),
+}
+HISTORY_METHODS = ["rma", "dwl", "dual-history", "any2track", "any2track-no-adapter", "any2track-no-world-model"]
+
+
+def flags(settings):
+    return [
+        word for name, value in settings.items() for word in (f"--{name.replace('_', '-')}", *map(str, np.ravel(value)))
+    ]
+
 
 def make(env="Tracking", **arguments):
     return gym.make(env_id(env), **arguments).unwrapped

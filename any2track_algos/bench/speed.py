@@ -13,7 +13,7 @@ import gymnasium
 import numpy as np
 from mujoco.batch import Batch
 
-from any2track_algos.methods import load_policy
+from any2track_algos.plugins import load_policy
 from any2track_algos.training import train
 from any2track_envs.evaluation.run import evaluate
 from any2track_envs.motion.clip import Motion

@@ -8,7 +8,7 @@ from tempfile import TemporaryDirectory
 
 from any2track_algos.bench import speed
 from any2track_algos.cli.flags import add_motion_flags
-from any2track_algos.methods import load_policy
+from any2track_algos.plugins import load_policy
 from any2track_envs.world.simulator import usable_cores
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from matplotlib.figure import Figure
 
 from any2track_algos.cli.display import print_scores, progress_bar, training_note
-from any2track_algos.methods import load_policy
+from any2track_algos.plugins import load_policy
 from any2track_algos.training import Progress, train
 from any2track_envs.evaluation.run import MAX_TRIALS, evaluate
 from any2track_envs.validation import check_count

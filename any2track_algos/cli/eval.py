@@ -6,9 +6,9 @@ from collections.abc import Sequence
 
 from any2track_algos.cli.display import print_scores, progress_bar
 from any2track_algos.cli.flags import add_settings_flags, add_world_flags, parse
-from any2track_algos.methods import load_policy
-from any2track_envs.config import Config, Task
-from any2track_envs.evaluation.run import PROTOCOL, evaluate
+from any2track_algos.plugins import load_policy
+from any2track_envs.config import UNDISTURBING, Config
+from any2track_envs.evaluation.run import evaluate
 
 
 def run(parser: argparse.ArgumentParser, words: Sequence[str], started: float) -> None:
@@ -17,12 +17,17 @@ def run(parser: argparse.ArgumentParser, words: Sequence[str], started: float) -
     add_world_flags(parser)
     parser.add_argument("--trials", type=int, help="(default: 500)")
     parser.add_argument("--json", action="store_true", default=False, help="print JSON in place of the table")
-    not_disturbances = [*Task.model_fields, *PROTOCOL, "uniform_starts"]
+    parser.add_argument(
+        "--oracle",
+        action="store_true",
+        default=False,
+        help="score the stage that reads privileged values (rma's first)",
+    )
     add_settings_flags(
-        parser, "disturbances, whose defaults --env changes", Config, {"terrain_seed": "seed + 1"}, not_disturbances
+        parser, "disturbances, whose defaults --env changes", Config, {"terrain_seed": "seed + 1"}, UNDISTURBING
     )
     arguments = parse(parser, words)
-    as_json, policy = arguments.pop("json"), load_policy(arguments.pop("policy"))
+    as_json, policy = arguments.pop("json"), load_policy(arguments.pop("policy"), oracle=arguments.pop("oracle"))
     with progress_bar("evaluating") as show:
         result = evaluate(policy, **arguments, progress=show)
     if as_json:
@@ -30,4 +35,6 @@ def run(parser: argparse.ArgumentParser, words: Sequence[str], started: float) -
         return
     source = " ".join(arguments.get("motions", ["the built-in motions"]))
     print(f"{result.protocol['env']}, on {source} (clips: {result.protocol['clips']})")
+    if result.protocol["oracle"]:
+        print("An oracle: it reads values that no robot measures.")
     print_scores("category", {**result.by_category, "(all)": result.scores})

@@ -5,8 +5,18 @@ import json
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any, get_args, get_origin
 
+from any2track_algos.plugins import import_plugin
 from any2track_envs.presets import PRESETS
 from any2track_envs.validation import Settings, check_names
+
+
+class _Import(argparse.Action):
+    def __call__(self, parser: Any, namespace: Any, values: Any, option_string: str | None = None) -> None:
+        import_plugin(values)
+
+
+def add_import_flag(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--import", action=_Import, metavar="MODULE", help="a module with your own methods or terms")
 
 
 def add_motion_flags(parser: argparse.ArgumentParser) -> None:
@@ -21,6 +31,7 @@ def add_world_flags(parser: argparse.ArgumentParser) -> None:
     add_motion_flags(parser)
     parser.add_argument("--env", help=f"one of {', '.join(PRESETS)} (default: Tracking)")
     parser.add_argument("--seed", type=int, help="(default: 0)")
+    add_import_flag(parser)
 
 
 def add_settings_flags(
@@ -43,7 +54,7 @@ def add_settings_flags(
             shape = {"metavar": "JSON", "type": json.loads}
         default = (defaults or {}).get(name, field.default)
         shown = " ".join(map(str, default)) if isinstance(default, tuple | dict) else default
-        text = f"{field.description} (default: {shown})".replace("%", "%%")
+        text = f"{field.description or ''} (default: {shown})".replace("%", "%%")
         group.add_argument(f"--{name.replace('_', '-')}", default=argparse.SUPPRESS, help=text, **shape)
 
 

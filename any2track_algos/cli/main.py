@@ -13,6 +13,7 @@ _COMMANDS = {
     "demo": "train on the built-in clips for a few minutes, and score the result",
     "train": "train a method",
     "eval": "score a trained policy",
+    "list": "show the methods, environments and terms that are installed",
     "bench": "measure the speed of the environments",
 }
 

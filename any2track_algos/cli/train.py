@@ -5,15 +5,17 @@ from collections.abc import Sequence
 
 from any2track_algos.cli.display import progress_bar, training_note
 from any2track_algos.cli.flags import add_settings_flags, add_world_flags, parse
-from any2track_algos.methods import find_method, method_names
 from any2track_algos.planning import DEFAULT_MINUTES
+from any2track_algos.plugins import find_algorithm, method_names
 from any2track_algos.training import train
 from any2track_envs.config import Config
 
 
 def run(parser: argparse.ArgumentParser, words: Sequence[str], started: float) -> None:
     parser.usage = "%(prog)s METHOD [options]"
-    parser.add_argument("method", help=f"one of {', '.join(method_names())}; METHOD --help lists its settings")
+    parser.add_argument(
+        "method", help=f"one of {', '.join(method_names())}, or module:Class; METHOD --help lists its settings"
+    )
     add_world_flags(parser)
     parser.add_argument(
         "--minutes", type=float, help=f"wall-clock time, start-up included (default: {DEFAULT_MINUTES})"
@@ -24,8 +26,8 @@ def run(parser: argparse.ArgumentParser, words: Sequence[str], started: float) -
     # The method decides which settings there are, so it has to be known before parsing.
     named = [word for word in words[:1] if not word.startswith("-")] or [w for w in words if w in method_names()]
     if named:
-        method = find_method(named[0])
-        add_settings_flags(parser, "the method's settings", method.settings)
+        method = find_algorithm(named[0])
+        add_settings_flags(parser, "the method's settings", method.Settings)
         add_settings_flags(parser, "the task's settings, whose defaults --env changes", Config, method.config)
     arguments = parse(parser, words)
     with progress_bar("training") as show:

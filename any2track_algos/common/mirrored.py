@@ -13,10 +13,9 @@ import torch
 from numba import njit
 from torch import Tensor, nn
 
+from any2track_algos.common.dense import MIN_SPREAD
 from any2track_algos.common.mlp_policy import Mlp
 from any2track_algos.common.symmetry import Halves
-
-_MIN_SPREAD = 0.02  # so that an input which barely moved in the sample is not blown up
 
 
 class MirroredMlp(nn.Module):
@@ -39,20 +38,35 @@ class MirroredMlp(nn.Module):
         self.biases = nn.ParameterList(torch.zeros(out) for out in sizes[1:])  # of the even half; the odd one has none
         self.weights[0].data *= 0.5
         self.weights[-1].data *= 0.01
-        self._flat = [self.bypass, *self.weights, *self.biases]  # a ParameterList is slow to walk
+        self.layers = [self.bypass, *self.weights, *self.biases]  # a ParameterList is slow to walk
 
     def fit_inputs(self, sample: Tensor) -> None:
         """Standardise inputs by a sample. With its mirror image added, the odd half would have no mean."""
         halves = torch.from_numpy(self.inputs.split(sample.numpy()))
         mean = halves[0].mean(0)
         halves[0] -= mean
-        self.gain.copy_(1 / halves.square().mean(1).sqrt().clamp(min=_MIN_SPREAD))
+        self.gain.copy_(1 / halves.square().mean(1).sqrt().clamp(min=MIN_SPREAD))
         self.shift.copy_(-mean * self.gain[0])
 
-    def forward(self, inputs: Tensor) -> Tensor:
-        return _Layers.apply(
-            inputs, self.inputs.scaled(self.gain.numpy()), self.shift.numpy(), self.outputs, *self._flat
-        )
+    def forward(self, inputs: Tensor, nudge: Tensor | None = None, layers: Sequence[Tensor] | None = None) -> Tensor:
+        """`nudge` (N, widths[0]) adds to the first layer's sums. `layers` stand in for `self.layers`."""
+        first = self.inputs.scaled(self.gain.numpy())
+        return _Layers.apply(inputs, nudge, first, self.shift.numpy(), self.outputs, *(layers or self.layers))
+
+    def load_plain(self, plain: Mlp) -> None:
+        """The inverse of `to_plain`. Inputs stay standardised as they are."""
+        halves = self.inputs.scaled(self.gain.numpy()).split(np.eye(self.inputs.size, dtype="f"))
+        to_slots = np.linalg.pinv(halves.astype(float))
+        to_outputs = np.linalg.pinv(self.outputs.split(np.eye(self.outputs.size, dtype="f")).astype(float)).mT
+        hidden = [_even_and_odd(matrix) for matrix in plain.matrices[:-1]]
+        sums = [*hidden, plain.matrices[-1] @ to_outputs]
+        weights = [to_slots @ sums[0], *(2 * _even_and_odd(pair.mT)[[0, 1], [0, 1]].mT for pair in sums[1:])]
+        biases = [*(_even_and_odd(bias)[0] for bias in plain.biases[:-1]), plain.biases[-1] @ to_outputs[0]]
+        bypass = to_slots @ plain.bypass @ to_outputs
+        biases[0] = biases[0] - self.shift.numpy() @ weights[0][0]
+        biases[-1] = biases[-1] - self.shift.numpy() @ bypass[0]
+        for layer, values in zip(self.layers, [bypass, *weights, *biases], strict=True):
+            layer.detach().numpy()[...] = values
 
     def to_plain(self) -> Mlp:
         """The same function with ordinary matrices, and the standardisation folded in."""
@@ -73,24 +87,33 @@ class MirroredMlp(nn.Module):
         return Mlp([matrix[:-1] for matrix in matrices], [matrix[-1] for matrix in matrices], bypass[:-1])
 
 
+def _even_and_odd(units: np.ndarray) -> np.ndarray:
+    """From left and right units (..., width) to halves (2, ..., width / 2)."""
+    left, right = np.split(units, 2, axis=-1)
+    return np.stack([left + right, left - right]) / 2
+
+
 class _Layers(torch.autograd.Function):
     """The whole network as one node of the graph: at these sizes, a node per operation costs more than the products."""
 
     @staticmethod
     def forward(
-        ctx: Any, inputs: Tensor, first: Halves, shift: np.ndarray, last: Halves, bypass: Tensor, *layers: Tensor
+        ctx: Any, inputs: Tensor, nudge: Tensor | None, first: Halves, shift: np.ndarray, last: Halves, *every: Tensor
     ) -> Tensor:
+        bypass, *layers = every
         weights, biases = layers[: len(layers) // 2], [bias.detach().numpy() for bias in layers[len(layers) // 2 :]]
         standardised = first.split(inputs.detach().numpy())
         standardised[0] += shift
         units, sums = [torch.from_numpy(standardised)], []
         for weight, bias in zip(weights[:-1], biases, strict=False):
             sums.append(torch.bmm(units[-1], weight).numpy())
+            if nudge is not None and len(sums) == 1:
+                sums[0] += nudge.detach().numpy().reshape(len(nudge), 2, -1).swapaxes(0, 1)
             units.append(torch.from_numpy(_activate(sums[-1], bias)))
         outputs = torch.bmm(units[-1], weights[-1]).baddbmm_(units[0], bypass).numpy()
         outputs[0] += biases[-1]
         ctx.first, ctx.last, ctx.bypass, ctx.weights, ctx.sums = first, last, bypass, weights, sums
-        ctx.units = units if bypass.requires_grad else None
+        ctx.units = units if any(ctx.needs_input_grad[5:]) else None
         return torch.from_numpy(last.join(outputs))
 
     @staticmethod
@@ -103,11 +126,13 @@ class _Layers(torch.autograd.Function):
         if ctx.needs_input_grad[0]:
             halves = torch.bmm(grads[0], ctx.weights[0].mT).baddbmm_(grads[-1], ctx.bypass.mT)
             input_grad = torch.from_numpy(ctx.first.join(halves.numpy()))
+        nudge_grad = grads[0].transpose(0, 1).flatten(1) if ctx.needs_input_grad[1] else None
         if ctx.units is None:
-            return input_grad, *[None] * (len(ctx.needs_input_grad) - 1)
+            return input_grad, nudge_grad, *[None] * (len(ctx.needs_input_grad) - 2)
         weight_grads = [torch.bmm(units.mT, grad) for units, grad in zip(ctx.units, grads, strict=True)]
         bypass_grad = torch.bmm(ctx.units[0].mT, grads[-1])
-        return input_grad, None, None, None, bypass_grad, *weight_grads, *(grad[0].sum(0) for grad in grads)
+        bias_grads = [grad[0].sum(0) for grad in grads]
+        return input_grad, nudge_grad, None, None, None, bypass_grad, *weight_grads, *bias_grads
 
 
 _ZERO, _HALF, _ONE, _THREE, _THIRD, _SIXTH = np.array(

@@ -38,11 +38,17 @@ class Mlp(NamedTuple):
 class MlpPolicy:
     """From observations (..., size) of `task` to actions (..., 29)."""
 
-    def __init__(self, network: Mlp, task: Task) -> None:
-        self.network, self.task = network, task
+    task: Task
+
+    def __init__(self, network: Mlp) -> None:
+        self.network = network
 
     def __call__(self, observations: np.ndarray) -> np.ndarray:
-        inputs, size = np.asarray(observations, np.float32), len(self.network.bypass)
-        if inputs.shape[-1:] != (size,):
-            raise ValueError(f"this policy takes {size} observations, got shape {inputs.shape}; pass task=policy.task")
-        return np.tanh(self.network(inputs))
+        return np.tanh(self.network(as_observations(observations, len(self.network.bypass))))
+
+
+def as_observations(observations: np.ndarray, size: int) -> np.ndarray:
+    inputs = np.asarray(observations, np.float32)
+    if inputs.shape[-1:] != (size,):
+        raise ValueError(f"this policy takes {size} observations, got shape {inputs.shape}; pass task=policy.task")
+    return inputs

@@ -15,7 +15,7 @@ import numpy as np
 import safetensors.numpy
 from pydantic import NonNegativeInt
 
-from any2track_algos.common.budget import Budget
+from any2track_algos.common.budget import Limit
 from any2track_envs.config import Config
 from any2track_envs.validation import Settings
 
@@ -35,7 +35,7 @@ class Plan(Settings):
     env: str
     config: Config
     seed: NonNegativeInt
-    budget: Budget
+    budget: Limit
     motions: list[str] | None  # paths; None where the motions were given as objects
     fps: float | None
     clips: list[tuple[str, int, float]]  # name, length and mean absolute value, to notice other data on resuming
@@ -44,8 +44,20 @@ class Plan(Settings):
 
 
 class RunFolder:
+    """A path, with safe ways to store arrays in it."""
+
     def __init__(self, path: str | os.PathLike[str]) -> None:
         self.path = Path(path).expanduser()
+
+    def __fspath__(self) -> str:
+        return str(self.path)
+
+    def __truediv__(self, name: str) -> Path:
+        return self.path / name
+
+    @property
+    def seed(self) -> int:
+        return self.read_plan().seed
 
     @classmethod
     def unused(cls, name: str) -> Self:

@@ -9,16 +9,22 @@ _REFRESH_STEPS = 25
 _MOST_SKIPS = 50
 _NORM_CAP = 2.0
 _VARIANCE_DECAY = 0.99
+_LARGEST_UPDATE = 3.0  # Adam's never gets this far; here it can, while a variance lags behind a new basis
+_LONGEST_SIDE = 640  # of a lone matrix that is worth rotating
 
 
 class Soap:
-    """Rotates stacks of matrices (blocks, out, in); any other parameter gets plain Adam. All state is in `state`."""
+    """Rotates matrices, and stacks of them (blocks, in, out). All state is in `state`.
 
-    def __init__(self, parameters: Iterable[Tensor], momentum: float) -> None:
+    Other parameters get plain Adam, as do all of them if `rotate` is false.
+    """
+
+    def __init__(self, parameters: Iterable[Tensor], momentum: float, rotate: bool = True) -> None:
         self._parameters, self._momentum = list(parameters), momentum
+        self._stacks = [_as_stack(parameter.detach(), rotate) for parameter in self._parameters]
         self._skipped = 0
         self.state = {"steps": torch.zeros((), dtype=torch.int64), "norm": torch.zeros(())}
-        for i, parameter in enumerate(self._parameters):
+        for i, parameter in enumerate(self._stacks):
             self.state |= {f"{i}.{name}": torch.zeros_like(parameter) for name in ("mean", "variance")}
             if parameter.ndim == 3:
                 for side, size in zip(("rows", "columns"), parameter.shape[1:], strict=True):
@@ -31,7 +37,7 @@ class Soap:
 
         One far above the recent norm is cut down, or it would swell the variances and stall learning for long after.
         """
-        gradients = torch.autograd.grad(loss, self._parameters)
+        gradients = torch.autograd.grad(loss, self._parameters, materialize_grads=True)
         norm = torch.nn.utils.get_total_norm(gradients)
         if not norm.isfinite():
             self._skipped += 1
@@ -46,14 +52,15 @@ class Soap:
         self.state["norm"].lerp_(kept, max(1 / steps, 0.05))
         shrink = kept / (norm + 1e-30)
         rate *= (1 - _VARIANCE_DECAY**steps) ** 0.5 / (1 - self._momentum**steps)
-        for i, (parameter, gradient) in enumerate(zip(self._parameters, gradients, strict=True)):
-            gradient = gradient * shrink
+        for i, (parameter, gradient) in enumerate(zip(self._stacks, gradients, strict=True)):
+            gradient = gradient.reshape(parameter.shape) * shrink
             mean, variance = self.state[f"{i}.mean"].lerp_(gradient, 1 - self._momentum), self.state[f"{i}.variance"]
             if parameter.ndim == 3:
                 # Staggered, so that no single step pays for every refresh.
                 left, right = self._bases(i, gradient, refresh=steps < 5 or (steps + 3 * i) % _REFRESH_STEPS == 0)
                 gradient, mean = left.mT @ gradient @ right, left.mT @ mean @ right
             update = mean / (variance.lerp_(gradient.square(), 1 - _VARIANCE_DECAY).sqrt() + 1e-8)
+            update.clamp_(-_LARGEST_UPDATE, _LARGEST_UPDATE)
             parameter.sub_(left @ update @ right.mT if parameter.ndim == 3 else update, alpha=rate)
 
     def _bases(self, i: int, gradient: Tensor, refresh: bool) -> list[Tensor]:
@@ -68,3 +75,10 @@ class Soap:
                 basis.copy_(torch.linalg.qr(stretched.take_along_dim(order[:, None], 2)).Q)
             bases.append(basis)
         return bases
+
+
+def _as_stack(parameter: Tensor, rotate: bool) -> Tensor:
+    """A view with three axes if the parameter is to be rotated, and with one if not."""
+    if rotate and parameter.ndim == 2 and max(parameter.shape) <= _LONGEST_SIDE:
+        return parameter[None]
+    return parameter if rotate and parameter.ndim == 3 else parameter.view(-1)

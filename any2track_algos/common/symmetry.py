@@ -1,6 +1,6 @@
 """Splitting features into the part that mirroring leaves alone and the part that it negates."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -21,19 +21,16 @@ class Halves(NamedTuple):
     def between(cls, parts: Sequence[np.ndarray], images: Sequence[np.ndarray]) -> Self:
         """Find which features swap and which change sign, from samples (N, k) and their mirror images.
 
-        The features are the `parts`, joined. Each part must mirror into itself.
+        The features are the `parts`, joined. One that does not mirror into itself goes whole into both halves.
         """
-        matches = [_match(part, image) for part, image in zip(parts, images, strict=True)]
-        offsets = np.cumsum([0] + [part.shape[1] for part in parts])
-        negated, size = np.concatenate([signs for signs, _ in matches]), int(offsets[-1])
-        partner = np.concatenate([sources + offset for (_, sources), offset in zip(matches, offsets, strict=False)])
+        size = sum(part.shape[1] for part in parts)
         columns, weights = np.zeros((2, size, 2), np.uint16), np.zeros((2, size, 2), np.float32)
-        used = [0, 0]
-        for i in np.flatnonzero(np.arange(size) <= partner):
-            for half in (0, 1) if i < partner[i] else (negated[i],):
-                columns[half, used[half]] = i, partner[i]
-                weights[half, used[half]] = 0.5, 0.5 if half == negated[i] else -0.5
+        used, offset = [0, 0], 0
+        for part, image in zip(parts, images, strict=True):
+            for half, i, j, sign in _slots(part, image):
+                columns[half, used[half]], weights[half, used[half]] = (offset + i, offset + j), (0.5, 0.5 * sign)
                 used[half] += 1
+            offset += part.shape[1]
         return cls(columns[:, : max(used)].copy(), weights[:, : max(used)].copy(), size)
 
     @property
@@ -51,13 +48,16 @@ class Halves(NamedTuple):
         return _join(halves, self.columns, self.weights, self.size)
 
 
-def _match(part: np.ndarray, image: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """For each column of the image: whether it is negated, and which column of the part it is."""
+def _slots(part: np.ndarray, image: np.ndarray) -> Iterator[tuple[int, int, int, int]]:
+    """Each slot's half, its two columns, and the sign of the second."""
     gaps = abs(image[:, :, None] - np.hstack([part, -part])[:, None, :]).max(axis=0)
-    negated, source = np.divmod(gaps.argmin(axis=1), part.shape[1])
-    if (gaps.min(axis=1) > 0.01).any() or (source[source] != np.arange(len(source))).any():
-        raise ValueError("mirroring the robot must only swap and negate the values of each observation term")
-    return negated, source
+    negated, partner = np.divmod(gaps.argmin(axis=1), part.shape[1])
+    mirrors = (gaps.min(axis=1) <= 0.01).all() and (partner[partner] == np.arange(len(partner))).all()
+    for i, j in enumerate(partner.tolist()):
+        if not mirrors:
+            yield from ((half, i, i, 1) for half in (0, 1))
+        elif i <= j:
+            yield from ((half, i, j, 1 if half == negated[i] else -1) for half in ((0, 1) if i < j else (negated[i],)))
 
 
 @njit(cache=True, fastmath=True)

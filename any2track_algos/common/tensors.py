@@ -1,7 +1,8 @@
-"""Named tensors as NumPy arrays, which is how they cross processes and reach the disk."""
+"""Named tensors as NumPy arrays, which is how they cross processes and reach the disk; and seeding."""
 
 from collections.abc import Mapping
 
+import numpy as np
 import torch
 
 from any2track_algos.common.run_folder import Arrays
@@ -17,3 +18,10 @@ def load_arrays(tensors: Mapping[str, torch.Tensor], arrays: Arrays) -> None:
         if name not in arrays or arrays[name].shape != tensor.shape:
             raise ValueError(f"the checkpoint does not fit the run's settings: it lacks {name} {tuple(tensor.shape)}")
         tensor.detach().numpy()[...] = arrays[name]
+
+
+def seed_everything(seed: int, steps: int) -> np.random.Generator:
+    """A resumed run has taken `steps`, and so does not meet the same draws again."""
+    rng = np.random.default_rng([seed, steps])
+    torch.manual_seed(rng.integers(2**31))
+    return rng

@@ -4,8 +4,9 @@ import atexit
 import multiprocessing
 import signal
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
+from importlib import import_module
 from multiprocessing.connection import Connection
 from typing import Any
 
@@ -15,7 +16,7 @@ _CREATE = "__init__"
 class Worker:
     """Each `ask` is followed by one `answer`. The process ends at its first error, and when this one does."""
 
-    def __init__(self, factory: Callable[..., Any], *arguments: Any) -> None:
+    def __init__(self, factory: Callable[..., Any], *arguments: Any, imports: Sequence[str] = ()) -> None:
         context = multiprocessing.get_context("spawn")
         self._pipe, far_end = context.Pipe()
         self._process = context.Process(target=_serve, args=(far_end,), daemon=True)
@@ -23,9 +24,8 @@ class Worker:
         far_end.close()
         atexit.register(self.close)  # multiprocessing would wait for a SIGTERM to work, and the process ignores those
         try:
-            self.call(
-                _CREATE, factory, *arguments
-            )  # sent late: its imports are slow, and Ctrl-C must be ignored by then
+            # Sent late: imports are slow, and Ctrl-C must be ignored by then.
+            self.call(_CREATE, imports, factory, *arguments)
         except ChildProcessError as error:
             raise ChildProcessError(f"{error}; a script that trains needs `if __name__ == '__main__':`") from None
 
@@ -63,7 +63,10 @@ def _serve(pipe: Connection) -> None:
             method, arguments = pipe.recv()
             try:
                 if method == _CREATE:
-                    target, answer = arguments[0](*arguments[1:]), None
+                    imports, factory, *rest = arguments
+                    for module in imports:
+                        import_module(module)
+                    target, answer = factory(*rest), None
                 else:
                     answer = getattr(target, method)(*arguments)
             except Exception as error:

@@ -5,9 +5,10 @@ import os
 import numpy as np
 from numpy.typing import ArrayLike
 
-from any2track_algos.methods import load_policy
+from any2track_algos.plugins import load_policy
 from any2track_envs.motion.clip import Motion
 from any2track_envs.motion.library import Library
+from any2track_envs.player import Player
 from any2track_envs.robot import KD, KP, NUM_JOINTS
 from any2track_envs.state import Sensed, state_vectors
 from any2track_envs.task.actions import ActionMap, clip_actions
@@ -21,6 +22,10 @@ class Controller:
     def __init__(self, policy: str | os.PathLike[str]) -> None:
         """`policy` is a run folder."""
         self._policy = load_policy(policy)
+        if getattr(self._policy, "oracle", False):
+            raise ValueError(
+                f"{policy} holds an oracle, which reads values that no robot measures; train it to its end"
+            )
         self._observe = Observer(self._policy.task.observations, OBSERVATIONS)
         self._to_targets = ActionMap(self._policy.task)
         self._library: Library | None = None
@@ -35,6 +40,8 @@ class Controller:
         self._library = Library([motion])
         self._row = np.zeros(1, np.int64)
         self._last_action = np.zeros((1, NUM_JOINTS), np.float32)
+        self._last_target = self._to_targets(self._last_action, self._library.lookahead(self._row)(0))
+        self._act = Player(self._policy)
         self._turn: np.ndarray | None = None
 
     def step(self, quat_wxyz: ArrayLike, gyro: ArrayLike, q: ArrayLike, qd: ArrayLike) -> np.ndarray:
@@ -47,9 +54,13 @@ class Controller:
             angle = np.arctan2(cos_sin[1], cos_sin[0])
             self._turn = np.array([np.cos(angle), np.sin(angle)])
         robot.heading = self._turn[0] * robot.heading + self._turn[1] * robot.leftward
-        self._last_action = clip_actions(self._policy(self._observe(View(robot, self._last_action, reference))))
+        actions = self._act(self._observe(View(robot, self._last_action, self._last_target, reference)))
+        if np.isnan(actions).any():
+            raise ValueError("the policy put out a NaN")
+        self._last_action = clip_actions(actions)
+        self._last_target = self._to_targets(self._last_action, reference(1))
         self._row = self._library.ahead(self._row, 1)
-        return self._to_targets(self._last_action, reference(1))[0].astype(np.float64)
+        return self._last_target[0].astype(np.float64)
 
 
 def _sense(quat_wxyz: ArrayLike, gyro: ArrayLike, q: ArrayLike, qd: ArrayLike) -> Sensed:

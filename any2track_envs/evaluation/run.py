@@ -1,6 +1,5 @@
 """Scoring a policy."""
 
-import inspect
 import warnings
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -15,9 +14,9 @@ from any2track_envs.evaluation.results import Evaluation, TrialResult
 from any2track_envs.evaluation.trials import TRIAL_SECONDS, Trials, draw_trials
 from any2track_envs.motion.library import Library
 from any2track_envs.motion.loading import MotionSource, load_motions
+from any2track_envs.player import Player, check_policy
 from any2track_envs.presets import preset
 from any2track_envs.state import Reference, State
-from any2track_envs.task.actions import as_actions
 from any2track_envs.validation import check_count
 
 PROTOCOL: dict[str, Any] = {
@@ -49,8 +48,7 @@ def evaluate(
     It gets the observations and action map of `task`, or of its own `task`. If its `oracle` is true, it gets the
     privileged observations too. `progress` is told the share of the work that is done.
     """
-    if not (callable(policy) or hasattr(policy, "predict")):
-        raise ValueError(f"a policy is a callable or has predict(), got {policy!r}; for a run folder use load_policy")
+    check_policy(policy)
     check_count("trials", trials, most=MAX_TRIALS)
     check_count("batch_size", batch_size)
     check_count("seed", seed, least=0)
@@ -69,30 +67,26 @@ def evaluate(
                 if progress:
                     progress((first + done * len(wave.clips)) / trials)
         results += run.results()
-    protocol = {"env": env, "seed": seed, "clips": len(library.names), "config": config.model_dump(mode="json")}
-    return Evaluation(results, protocol)
+    protocol = {"env": env, "seed": seed, "clips": len(library.names), "oracle": bool(getattr(policy, "oracle", False))}
+    return Evaluation(results, protocol | {"config": config.model_dump(mode="json")})
 
 
 class TrialRun:
     """A batch of trials, side by side. One that has ended keeps its row, so a policy's memory stays in step."""
 
     def __init__(self, policy: Any, episodes: Episodes, trials: Trials) -> None:
-        self._policy, self._episodes, self._trials = policy, episodes, trials
+        self._act, self._episodes, self._trials = Player(policy), episodes, trials
         self._meter = ErrorMeter(len(trials.clips))
         self._failed = np.zeros(len(trials.clips), bool)
-        self._memory: Any = None
-        # Stable-Baselines3 samples its actions unless it is told not to.
-        can_sample = hasattr(policy, "predict") and "deterministic" in inspect.signature(policy.predict).parameters
-        self._options = {"deterministic": True} if can_sample else {}
 
     def steps(self) -> Iterator[float]:
         """Run to the end, yielding the share that is done after each step."""
         episodes, library, simulator = self._episodes, self._episodes.library, self._episodes.simulator
         live = episodes.everyone
         episodes.start(live, library.first_row[self._trials.clips] + self._trials.frames, self._trials.seeds)
-        total, first = episodes.steps_left(live).sum(), True
+        total = episodes.steps_left(live).sum()
         while len(live):
-            actions, first = self._act(first)[live], False
+            actions = self._act(episodes.observations(episodes.everyone, self._act.oracle))[live]
             broken = np.isnan(actions).any(axis=1)
             if broken.any():
                 warnings.warn("the policy put out a NaN, which fails that trial", stacklevel=1)
@@ -119,13 +113,3 @@ class TrialRun:
             )
             for i, clip in enumerate(self._trials.clips)
         ]
-
-    def _act(self, first: bool) -> np.ndarray:
-        everyone = self._episodes.everyone
-        observations = self._episodes.observations(everyone, privileged=getattr(self._policy, "oracle", False))
-        if hasattr(self._policy, "predict"):
-            starts = np.full(len(everyone), first)
-            actions, self._memory = self._policy.predict(observations, self._memory, starts, **self._options)
-        else:
-            actions = self._policy(observations)
-        return as_actions(actions, (len(everyone),))

@@ -1,16 +1,16 @@
 """Observation terms. Each maps a `View` to a list of (N, k) arrays."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
 import numpy as np
 
 from any2track_envs.kinematics import NUM_SOLE_POINTS
+from any2track_envs.registry import Registry
 from any2track_envs.robot import ANKLES, DEFAULT_POSE, LINK_NAMES
 from any2track_envs.state import Array, Reference, Sensed, State
 from any2track_envs.task.errors import heading_error
-from any2track_envs.validation import check_names
 
 RobotT = TypeVar("RobotT", bound=Sensed)
 
@@ -30,6 +30,7 @@ class View(Generic[RobotT]):
 
     robot: RobotT
     last_action: Array
+    last_target: Array  # the PD target that the last action gave
     reference: Callable[[int], Reference]  # so many frames ahead: 1 is the goal of the coming step
     dynamics: Array = None  # the episode's drawn parameters; given to privileged terms only
 
@@ -57,13 +58,20 @@ def root_error(view: View[State]) -> list[Array]:
     return [robot.height - now.height, robot.lin_vel - now.lin_vel, robot.feet_height - now.feet_height]
 
 
+def _reading(robot: Sensed) -> list[Array]:
+    return [robot.gravity, robot.joint_pos, SPEED_SCALE * robot.ang_vel, SPEED_SCALE * robot.joint_vel]
+
+
 def true_state(view: View[State]) -> list[Array]:
-    robot = view.robot
-    speeds = [SPEED_SCALE * robot.ang_vel, SPEED_SCALE * robot.joint_vel]
-    return [robot.height, robot.lin_vel, robot.gravity, robot.joint_pos, *speeds]
+    return [view.robot.height, view.robot.lin_vel, *_reading(view.robot)]
 
 
-OBSERVATIONS: dict[str, Callable[[View[Sensed]], list[Array]]] = {
+def history_frame(view: View[Sensed]) -> list[Array]:
+    """What the robot now reads, laid out as the end of `true_state`, and the command that led to it."""
+    return [*_reading(view.robot), view.last_target]
+
+
+_TERMS: dict[str, Callable[[View[Sensed]], list[Array]]] = {
     "gyro": lambda v: [SPEED_SCALE * v.robot.ang_vel],
     "gravity": lambda v: [v.robot.gravity],
     "joint_position": lambda v: [v.robot.joint_pos - v.robot.constant(DEFAULT_POSE)],
@@ -77,20 +85,25 @@ OBSERVATIONS: dict[str, Callable[[View[Sensed]], list[Array]]] = {
     "goal_root": goal_root,
     "goal_links": lambda v: [v.reference(1).pose.links[:, _LIMBS].reshape(-1, 3 * len(_LIMBS))],
     "goal_preview": goal_preview,
+    "history_frame": history_frame,
 }
-
-PRIVILEGED_OBSERVATIONS: dict[str, Callable[[View[State]], list[Array]]] = {
+_PRIVILEGED_TERMS: dict[str, Callable[[View[State]], list[Array]]] = {
     "true_state": true_state,
     "root_error": root_error,
     "dynamics": lambda v: [v.dynamics],
 }
 
+OBSERVATIONS = Registry("observation term", "any2track.observations", _TERMS)
+PRIVILEGED_OBSERVATIONS = Registry(
+    "privileged observation term", "any2track.privileged_observations", _PRIVILEGED_TERMS
+)
+register_observation, register_privileged_observation = OBSERVATIONS.register, PRIVILEGED_OBSERVATIONS.register
+
 
 class Observer(Generic[RobotT]):
     """Joins the named terms into one (N, size) observation."""
 
-    def __init__(self, names: Iterable[str], terms: Mapping[str, Callable[[View[RobotT]], list[Array]]]) -> None:
-        check_names("observation term", names, terms)
+    def __init__(self, names: Iterable[str], terms: Registry[Callable[[View[RobotT]], list[Array]]]) -> None:
         self._terms = [terms[name] for name in names]
 
     def parts(self, view: View[RobotT]) -> list[Array]:

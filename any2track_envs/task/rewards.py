@@ -7,10 +7,10 @@ from itertools import accumulate
 import numpy as np
 
 from any2track_envs.config import Reward
+from any2track_envs.registry import Registry
 from any2track_envs.robot import ANKLES, CONTROL_DT, CONTROL_HZ, JOINT_RANGE, LINK_NAMES, SPEED_LIMIT
 from any2track_envs.state import Array, State
 from any2track_envs.task.errors import heading_error, link_distances
-from any2track_envs.validation import check_names
 
 _TORSO = LINK_NAMES.index("torso_link")
 _ARMS, _BELOW_ARMS = slice(_TORSO + 1, None), slice(0, _TORSO + 1)
@@ -66,7 +66,7 @@ def joint_velocity_limit(step: Step) -> Array:
     return (abs(step.robot.joint_vel) - step.robot.constant(SPEED_LIMIT)).clip(0, 1)
 
 
-REWARDS: dict[str, Callable[[Step], Array]] = {
+_TERMS: dict[str, Callable[[Step], Array]] = {
     "upper_body_position": lambda s: _link_offsets(s, _ARMS),
     "lower_body_position": lambda s: _link_offsets(s, _BELOW_ARMS),
     "feet_position": lambda s: _link_offsets(s, ANKLES),
@@ -92,6 +92,8 @@ REWARDS: dict[str, Callable[[Step], Array]] = {
     "self_collision": lambda s: s.self_collisions,
     "termination": lambda s: s.terminated,
 }
+REWARDS = Registry("reward term", "any2track.rewards", _TERMS)
+register_reward = REWARDS.register
 
 _L2_SOFTNESS = 0.1  # as a share of the term's scale; rounds the norm's kink at zero
 
@@ -100,7 +102,6 @@ class Scorer:
     """Weighs the configured terms. Their sum is the step's reward."""
 
     def __init__(self, rewards: Mapping[str, Reward]) -> None:
-        check_names("reward term", rewards, REWARDS)
         if not rewards:
             raise ValueError("rewards: give at least one term")
         self.names = tuple(rewards)

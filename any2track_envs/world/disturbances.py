@@ -4,13 +4,22 @@ import numpy as np
 from mujoco.batch import Batch
 
 from any2track_envs.config import Config
-from any2track_envs.robot import CONTROL_HZ, NUM_JOINTS
+from any2track_envs.robot import CONTROL_HZ, NUM_JOINTS, mirror_joints
 from any2track_envs.state import COLUMNS, FIELDS, SENSED_SIZE
 from any2track_envs.world.randomness import EpisodeRandom
 
 # Half-widths of the uniform noise in the paper's code, which has no heading; that takes gravity's.
 _NOISE = {"gravity": 0.05, "heading": 0.05, "ang_vel": 0.2, "joint_pos": 0.03, "joint_vel": 1.5}
 _NOISE_WIDTH = np.repeat(list(_NOISE.values()), [FIELDS[name] for name in _NOISE])
+
+
+DYNAMICS_SIZE = 5 + 2 * NUM_JOINTS
+
+
+def mirror_dynamics(drawn: np.ndarray) -> np.ndarray:
+    """`Dynamics.drawn` of the mirror image: the torso shifts the other way, and the joints swap their factors."""
+    whole_body, *factors = np.split(drawn, [5, 5 + NUM_JOINTS], axis=1)
+    return np.hstack([whole_body * np.array([1, 1, 1, -1, 1], "f"), *(abs(mirror_joints(part)) for part in factors)])
 
 
 class Dynamics:
@@ -29,7 +38,7 @@ class Dynamics:
         self._floor_varies = config.floor_friction[0] != config.floor_friction[1]
         body = config.torso_mass, config.torso_com, config.joint_friction, config.armature
         self._body_varies = body != ((0, 0), 0, (1, 1), (1, 1))
-        self.drawn = np.zeros((batch.nsim, sum(size for *_, size in self._ranges.values())), np.float32)
+        self.drawn = np.zeros((batch.nsim, DYNAMICS_SIZE), np.float32)
         self.drawn[:] = np.concatenate([np.full(size, low) for low, _, size in self._ranges.values()])
 
     def redraw(self, ids: np.ndarray) -> None:

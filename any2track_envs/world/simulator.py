@@ -10,6 +10,7 @@ from any2track_envs.config import Config
 from any2track_envs.robot import CONTROL_DT
 from any2track_envs.state import COLUMNS, state_vectors
 from any2track_envs.validation import check_count
+from any2track_envs.world.custom import CustomDisturbances
 from any2track_envs.world.disturbances import Dynamics, Pushes, Sensors
 from any2track_envs.world.randomness import EpisodeRandom
 from any2track_envs.world.scene import GROUND_DISTANCE, SELF_COLLISIONS, build_model
@@ -43,6 +44,7 @@ class Simulator:
         self.dynamics = Dynamics(config, self.batch, self._random)
         self.pushes = Pushes(config, self.batch, self._random)
         self.sensors = Sensors(config, count, self._random)
+        self._custom = CustomDisturbances(config.disturbances, self.batch)
 
     def reset(self, ids: np.ndarray, qpos: np.ndarray, qvel: np.ndarray, seeds: np.ndarray) -> None:
         """Start new episodes from poses that are given over a floor at height 0."""
@@ -50,6 +52,7 @@ class Simulator:
         self.dynamics.redraw(ids)
         self.sensors.redraw(ids)
         self.pushes.schedule(ids)
+        self._custom.restart(ids, seeds)
         self._delay[ids] = self._random.uniform(ids, *self.config.action_delay) / CONTROL_DT * self.config.substeps
         self.batch.reset(ids, stage=_NO_STAGE)
         self.qpos[ids], self.qvel[ids], self._ctrl[ids] = qpos, qvel, qpos[:, 7:]
@@ -67,6 +70,7 @@ class Simulator:
         everyone = len(ids) == self.batch.nsim
         chosen, rows = (None, slice(None)) if everyone else (ids, ids)
         self.pushes.apply(ids)
+        self._custom.apply(ids)
         if self.config.joint_offset:
             targets = targets - self.sensors.joint_offset[rows]  # the motors believe their encoders
         try:

@@ -7,11 +7,12 @@ import pytest
 import torch
 
 from any2track_algos import load_policy, train
+from any2track_algos.common.task import TASK
 from any2track_algos.optimizers.bptt.actor import ActorCritic
 from any2track_algos.optimizers.bptt.collector import Collector
 from any2track_algos.optimizers.bptt.imagination import Imagination
 from any2track_algos.optimizers.bptt.replay import Replay, Starts
-from any2track_algos.optimizers.bptt.settings import TASK, BpttSettings
+from any2track_algos.optimizers.bptt.settings import BpttSettings
 from any2track_algos.optimizers.bptt.tensor_state import TensorReference, TensorState
 from any2track_algos.optimizers.bptt.world_model import WorldModel
 from any2track_envs import Config, Motion, Reward, evaluate
@@ -40,7 +41,12 @@ def test_imagination_sees_and_earns_what_the_environment_does(episodes):
     score = Scorer(episodes.config.rewards)
     np.testing.assert_allclose(score(imagined), score(real), atol=1e-7, rtol=1e-5)
     ahead = episodes.library.lookahead(episodes.rows)
-    view = View(imagined.robot, imagined.action, lambda frames: TensorReference(torch.from_numpy(ahead(frames).vector)))
+    view = View(
+        imagined.robot,
+        imagined.action,
+        imagined.target,
+        lambda frames: TensorReference(torch.from_numpy(ahead(frames).vector)),
+    )
     seen = ActorCritic(episodes.config, BpttSettings()).observe(view)
     np.testing.assert_allclose(seen, episodes.observe(episodes.everyone), atol=1e-6)
 

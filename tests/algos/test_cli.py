@@ -62,7 +62,7 @@ def test_help(words, capsys):
     [
         ("fly", "invalid choice: 'fly'"),
         ("train", "required: method"),
-        ("train pppo", "unknown method 'pppo'"),
+        ("train pppo", "unknown method 'pppo'; did you mean 'ppo'?"),
         ("train bptt --horizn 3", "unknown setting '--horizn'; did you mean '--horizon'?"),
         ("train bptt --horizon many", "horizon: input should be a valid integer"),
         ("train bptt --minutes -1", "minutes: input should be greater than 0"),

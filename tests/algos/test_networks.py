@@ -4,8 +4,10 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
+from any2track_algos.common.dense import DenseMlp
 from any2track_algos.common.mirrored import MirroredMlp
 from any2track_algos.common.mlp_policy import Mlp
+from any2track_algos.common.networks import start_from
 from any2track_algos.common.soap import Soap
 from any2track_algos.common.symmetry import Halves
 
@@ -60,10 +62,34 @@ def test_weight_gradients_match_finite_differences():
         assert (losses[0] - losses[1]) / 2 == pytest.approx((gradient * nudge).sum().item(), rel=0.02)
 
 
-def test_features_with_no_mirror_image_are_refused():
-    x = np.random.default_rng(0).normal(size=(20, 3))
-    with pytest.raises(ValueError, match="swap and negate"):
-        Halves.between([x], [x + 1])
+def test_features_with_no_mirror_image_reach_both_halves():
+    x = np.random.default_rng(0).normal(size=(20, 3)).astype("f")
+    np.testing.assert_array_equal(Halves.between([x], [x + 1]).split(x), [x, x])
+
+
+@given(st.integers(0, 1000), st.booleans())
+def test_a_network_takes_over_a_plain_one_whatever_its_own_standardisation(seed, mirrored):
+    source, x = random_network(seed)
+    network = random_network(seed + 1)[0] if mirrored else DenseMlp(7, (12, 6), 7, output_scale=0.3)
+    network.fit_inputs(3 * x + 2)
+    network.load_plain(source.to_plain())
+    for result in network(x).detach(), network.to_plain()(x.numpy()):
+        np.testing.assert_allclose(result, source(x).detach(), atol=2e-3)
+
+
+def test_a_lopsided_tracker_is_refused_by_a_mirrored_network():
+    network, x = random_network(0)
+    lopsided = DenseMlp(7, (12, 6), 7, output_scale=100)
+    with pytest.raises(ValueError, match="left and right"):
+        start_from(network, lopsided.to_plain(), x)
+
+
+def test_a_nudges_gradient_matches_finite_differences():
+    network, x = random_network(0)
+    nudge, direction = torch.zeros(20, 12, requires_grad=True), 1e-2 * torch.randn(20, 12)
+    (gradient,) = torch.autograd.grad(network.requires_grad_(False)(x, nudge).sum(), nudge)
+    change = (network(x, direction) - network(x, -direction)).sum() / 2
+    assert change.item() == pytest.approx((gradient * direction).sum().item(), rel=0.03)
 
 
 def test_soap_solves_an_ill_conditioned_regression_that_adam_cannot():

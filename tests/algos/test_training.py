@@ -11,10 +11,10 @@ import pytest
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from any2track_algos import load_policy, train
-from any2track_algos.common.budget import Budget
+from any2track_algos.common.budget import Limit
 from any2track_algos.common.run_folder import CHECKPOINT, PLAN, POLICY, RunFolder
 from any2track_envs import Config, Motion
-from tests.helpers import TINY
+from tests.helpers import TINY, flags
 
 
 @pytest.fixture
@@ -76,21 +76,7 @@ def test_a_run_that_was_killed_before_its_first_checkpoint_starts_over(run):
 
 @pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
 def test_a_stopped_run_goes_on_from_its_checkpoint(tmp_path, how):
-    flags = [
-        word for name, value in TINY.items() for word in (f"--{name.replace('_', '-')}", *map(str, np.ravel(value)))
-    ]
-    command = [
-        sys.executable,
-        "-m",
-        "any2track_algos.cli",
-        "train",
-        "bptt",
-        "--out",
-        tmp_path,
-        "--minutes",
-        "10",
-        *flags,
-    ]
+    command = [sys.executable, "-m", "any2track_algos.cli", "train", "bptt", "--out", tmp_path, *flags(TINY)]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, start_new_session=True) as process:
         try:
             while not (tmp_path / CHECKPOINT).exists() and process.poll() is None:
@@ -147,8 +133,8 @@ def test_a_damaged_run_gets_one_line(run, name, damage, message):
 
 
 def test_a_budget_is_minutes_or_steps():
-    assert Budget(steps=200).share_spent(1e9, 50) == 0.25
-    assert Budget(minutes=10).share_spent(300, 10**9) == pytest.approx(0.5, abs=0.01)
-    assert Budget(minutes=10).share_spent(599, 0) == 1  # in time to save and exit
+    assert Limit(steps=200).share_spent(1e9, 50) == 0.25
+    assert Limit(minutes=10).share_spent(300, 10**9) == pytest.approx(0.5, abs=0.01)
+    assert Limit(minutes=10).share_spent(599, 0) == 1  # in time to save and exit
     with pytest.raises(ValueError, match="not both"):
-        Budget(minutes=1, steps=1)
+        Limit(minutes=1, steps=1)

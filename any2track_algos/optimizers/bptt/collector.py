@@ -8,6 +8,7 @@ import torch
 from any2track_algos.common.run_folder import Arrays
 from any2track_algos.common.soap import Soap
 from any2track_algos.common.tensors import load_arrays, to_arrays
+from any2track_algos.common.training_envs import measures_of
 from any2track_algos.optimizers.bptt.actor import ActorCritic
 from any2track_algos.optimizers.bptt.replay import Replay, Starts
 from any2track_algos.optimizers.bptt.schedule import Round
@@ -17,7 +18,6 @@ from any2track_algos.optimizers.bptt.world_model import WorldModel, features
 from any2track_envs.config import Config
 from any2track_envs.core import Episodes, Outcome
 from any2track_envs.motion.library import Library
-from any2track_envs.robot import CONTROL_HZ
 
 FILL_STEPS = 96  # gathered before anything is fitted
 _SAMPLE_SIZE = 4096
@@ -82,7 +82,7 @@ class Collector:
                 episodes.reset(np.flatnonzero(ended), self._rng)
             failures += float(outcome.terminated.mean())
             link_error += float(outcome.link_error.mean())
-        return {"failures_per_minute": 60 * CONTROL_HZ * failures / steps, "mpjpe": 1000 * link_error / steps}
+        return measures_of(failures / steps, link_error / steps)
 
     def _windows(self, count: int) -> tuple[np.ndarray, np.ndarray]:
         states, targets = self._replay.windows(self._rng, count)

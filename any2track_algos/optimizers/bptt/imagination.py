@@ -48,14 +48,15 @@ class Imagination:
         self._to_targets, self._score = ActionMap(config), Scorer(config.rewards)
         self._best_reward = CONTROL_DT * sum(term.weight for term in config.rewards.values() if term.scale)
 
-    def fit_inputs(self, starts: Starts) -> None:
-        """Standardise the networks' inputs by a sample of real moments."""
+    def fit_inputs(self, starts: Starts) -> Tensor:
+        """Standardise the networks' inputs by a sample of real moments, and return its observations."""
         # An untrained policy barely acts. Scaled by that, the last action would be a loop that is easy to set ringing.
         last_actions = _TRAINED_ACTION_SPREAD * torch.randn(starts.last_actions.shape)
         view = self._view(TensorState(torch.from_numpy(starts.states)), last_actions, self._references(starts, 0))
         observations = self.agent.observe(view)
         self.agent.actor.fit_inputs(observations)
         self.agent.critic.fit_inputs(self.agent.critic_inputs(observations, view))
+        return observations
 
     def improve(self, starts: Starts, rate: float, discount: float) -> dict[str, float]:
         """Take one step for the policy, up the imagined return, and one for the critic, towards it."""
@@ -124,9 +125,8 @@ class Imagination:
         rows = self._library.ahead(starts.rows, np.arange(steps + MAX_LOOKAHEAD + 1)[:, None])
         return [TensorReference(frame) for frame in torch.from_numpy(self._library.table[rows])]
 
-    @staticmethod
-    def _view(robot: TensorState, last_action: Tensor, references: list[TensorReference]) -> View:
-        return View(robot, last_action, references.__getitem__)
+    def _view(self, robot: TensorState, last_action: Tensor, references: list[TensorReference]) -> View:
+        return View(robot, last_action, self._to_targets(last_action, references[0]), references.__getitem__)
 
 
 def _cap_outliers(gradient: Tensor) -> Tensor:

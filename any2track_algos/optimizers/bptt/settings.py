@@ -1,26 +1,17 @@
-"""The learner's settings, and the task that it is tuned for."""
+"""The learner's settings, and the tasks that it refuses."""
 
 from typing import Annotated, Self
 
-from pydantic import AfterValidator, Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
+from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
 
-from any2track_envs.config import Reward, Task
-from any2track_envs.validation import Settings
-
-
-def _even(width: int) -> int:
-    if width % 2:
-        raise ValueError(f"a layer has as many left units as right ones, so its width is even; got {width}")
-    return width
+from any2track_algos.common.settings import AlgorithmSettings, Robots, TrackerSettings, Widths
+from any2track_envs.config import Task
 
 
-Widths = Annotated[tuple[Annotated[int, Field(ge=2, le=8192), AfterValidator(_even)], ...], Field(min_length=1)]
-
-
-class BpttSettings(Settings):
+class BpttSettings(TrackerSettings, AlgorithmSettings):
     """One round is `collect_steps` of simulation and `model_updates`, beside one update of the policy."""
 
-    num_envs: Annotated[int, Field(ge=1, le=65536)] = 128
+    num_envs: Robots = 128
     """Robots in the simulator."""
     collect_steps: PositiveInt = 4
     """Simulator steps per round."""
@@ -44,8 +35,6 @@ class BpttSettings(Settings):
     growth_rounds: PositiveInt = 1500
     """Rounds over which collect_steps, both batches and the discount grow to their settings."""
 
-    policy_widths: Widths = (256, 256, 128)
-    """Hidden layers of the policy."""
     critic_widths: Widths = (256, 128)
     """Hidden layers of the critic, which values the end of an imagined window."""
     policy_batch: PositiveInt = 192
@@ -69,42 +58,6 @@ class BpttSettings(Settings):
             raise ValueError(f"buffer_size must hold 64 steps of each of num_envs robots: at least {least}")
         return self
 
-
-# Where this learner departs from the default `Config`.
-TASK = {
-    "observations": (
-        "gyro",
-        "gravity",
-        "joint_position",
-        "joint_velocity",
-        "last_action",
-        "feet_drop",
-        "joint_position_error",
-        "joint_velocity_error",
-        "heading_error",
-        "goal_root",
-        "goal_preview",
-        "feet_motion",
-    ),
-    "privileged_observations": ("root_error",),
-    "rewards": {
-        "link_distance": Reward(weight=2.6, scale=0.06 * 30),
-        "joint_position": Reward(weight=0.75, scale=6.0),
-        "joint_velocity": Reward(weight=0.25, scale=15.0, norm="l2"),
-        "root_linear_velocity": Reward(weight=0.8, scale=0.7, norm="l2"),
-        "root_angular_velocity": Reward(weight=0.5, scale=2.5, norm="l2"),
-        "root_heading": Reward(weight=1.0, scale=0.4, norm="l2"),
-        "feet_height": Reward(weight=0.75, scale=0.25, norm="l2"),
-        # These two have no scale, so they still pull on a robot that lies far from its reference.
-        "root_tilt": Reward(weight=-3.0, norm="l2"),
-        "root_height": Reward(weight=-5.0, norm="l2"),
-        "action_rate": Reward(weight=-0.15, norm="squares"),
-    },
-    "velocity_feedforward": True,
-    "substeps": 3,
-    "episode_seconds": 5.0,
-    "uniform_starts": 0.4,
-}
 
 # These need torques, contacts or the links' rotations, none of which the world model has.
 _NOT_IMAGINABLE = {"torque", "self_collision", "termination", "torso_tilt", "body_rotation"}

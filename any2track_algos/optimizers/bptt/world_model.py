@@ -6,13 +6,14 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from any2track_algos.common.layout import random_states
 from any2track_algos.common.mirrored import MirroredMlp
 from any2track_algos.common.symmetry import Halves
 from any2track_algos.optimizers.bptt.tensor_state import TensorState
 from any2track_envs import robot
 from any2track_envs.kinematics import NUM_SOLE_POINTS
 from any2track_envs.robot import CONTROL_DT, NUM_JOINTS, mirror_joints
-from any2track_envs.state import FIELDS, STATE_SIZE, State, mirror_states
+from any2track_envs.state import FIELDS, State, mirror_states
 
 # The size of error that counts as 1 in the loss, for each field of the state.
 _UNITS = {
@@ -80,11 +81,6 @@ class WorldModel(nn.Module):
         return nn.functional.smooth_l1_loss(
             torch.stack(predicted[1:]) / STATE_UNITS, states[1:] / STATE_UNITS, beta=0.3
         )
-
-
-def random_states(rng: np.random.Generator, count: int = 32) -> np.ndarray:
-    """State vectors with no two entries alike, near the ground, for finding how features mirror."""
-    return rng.normal(scale=0.3, size=(count, STATE_SIZE)).astype(np.float32)
 
 
 def _feature_mirror() -> Halves:

@@ -1,0 +1,82 @@
+"""The base of every adaptation method: what the policy sees, and what else it learns. An optimizer does the rest."""
+
+from collections.abc import Sequence
+from typing import Any, ClassVar, NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+from any2track_algos.common.dense import Standardiser
+from any2track_algos.common.experience import Experience
+from any2track_algos.common.history import History
+from any2track_algos.common.layout import Layout
+from any2track_algos.common.networks import trunk, zero_linear
+from any2track_algos.common.settings import MethodSettings
+
+
+class Moments(NamedTuple):
+    """A batch of N moments. Only a loss or an oracle may read `privileged`: a robot does not have it."""
+
+    observations: Tensor
+    history: History  # of standardised frames
+    privileged: Tensor  # standardised
+
+
+class Stage(NamedTuple):
+    """A part of training. Modules that it does not name are frozen."""
+
+    policy: Sequence[nn.Module]  # trained by the optimizer, and by `losses`
+    replay: Sequence[nn.Module] = ()  # trained by `replay_loss` alone, between the policy's updates
+    share: float = 1  # of the budget
+    disturbed: bool = True
+    oracle: bool = False  # whether `embed` reads privileged values
+
+
+class Method(nn.Module):
+    """A tracker whose first layer also hears an embedding of `embedding_size` values.
+
+    That input starts at zero, so at first a method acts exactly like its tracker.
+    """
+
+    Settings: ClassVar[type[MethodSettings]] = MethodSettings
+    has_history: ClassVar[bool] = True
+    privileged_terms: ClassVar[tuple[str, ...]] = ()  # those that it cannot do without
+    training_only: ClassVar[tuple[str, ...]] = ()  # modules that the saved policy leaves out
+    _stage: Tensor
+
+    def __init__(self, layout: Layout, settings: Any, embedding_size: int = 0) -> None:
+        super().__init__()
+        self.layout, self.settings = layout, settings
+        self.register_buffer("_stage", torch.tensor(0))
+        self.tracker = trunk(layout.observations, settings.policy_widths, layout.actions, settings.mirrored)
+        self.ear = zero_linear(embedding_size, settings.policy_widths[0]) if embedding_size else nn.Identity()
+        self.standardise_frames = Standardiser(layout.frame)
+        self.standardise_privileged = Standardiser(layout.privileged.size)
+
+    @property
+    def stage(self) -> int:
+        """The index in `stages` that training has reached."""
+        return int(self._stage)
+
+    @stage.setter
+    def stage(self, index: int) -> None:
+        self._stage.fill_(index)
+
+    def embed(self, moments: Moments) -> Tensor | None:
+        """What the policy makes of its past, (N, embedding_size)."""
+        return None
+
+    def forward(self, observations: Tensor, embedding: Tensor | None) -> Tensor:
+        """The action before tanh."""
+        return self.tracker(observations, None if embedding is None else self.ear(embedding))
+
+    def stages(self) -> list[Stage]:
+        return [Stage(policy=[self])]
+
+    def losses(self, moments: Moments, embedding: Any) -> dict[str, Tensor]:
+        """Named terms that are added to the optimizer's loss for the policy."""
+        return {}
+
+    def replay_loss(self, experience: Experience) -> Tensor:
+        """The loss of a stage's `replay` modules."""
+        raise NotImplementedError(f"{type(self).__name__} has a stage with replay modules, but no replay_loss")

@@ -1,0 +1,75 @@
+"""A `Method` and its optimizer, together an `Algorithm`."""
+
+from typing import Any, ClassVar
+
+import numpy as np
+
+from any2track_algos.common.budget import Budget
+from any2track_algos.common.layout import FRAME_TERM, Layout
+from any2track_algos.common.method_policy import MethodPolicy, deployed_tensors
+from any2track_algos.common.mlp_policy import MlpPolicy
+from any2track_algos.common.rounds import InRounds, Learner
+from any2track_algos.common.run_folder import POLICY, Arrays, RunFolder
+from any2track_algos.common.settings import ReplaySettings
+from any2track_algos.common.task import TASK
+from any2track_algos.common.tensors import load_arrays
+from any2track_algos.common.training_envs import TrainingEnvs
+from any2track_algos.method import Method
+from any2track_algos.optimizers.ppo.settings import PpoSettings
+from any2track_envs.config import Config, Task
+
+
+def optimized(method: type) -> Any:
+    """The algorithm that trains `method`; None if that is no `Method`."""
+    if not issubclass(method, Method):
+        return None
+    valid = isinstance(method.Settings, type) and issubclass(method.Settings, Method.Settings)
+    members = {
+        "__doc__": method.__doc__,
+        "Settings": type("Settings", (method.Settings, PpoSettings), {"__module__": __name__}) if valid else None,
+        "added_observations": (FRAME_TERM,) if method.has_history else (),
+        "method": method,
+    }
+    return type(method.__name__, (_Optimized,), members)
+
+
+class _Optimized(InRounds):
+    method: ClassVar[type[Method]]
+    config = TASK | {"privileged_observations": Task().privileged_observations}
+    privileged = True
+
+    def check(self, config: Config) -> None:
+        if missing := [term for term in self.method.privileged_terms if term not in config.privileged_observations]:
+            raise ValueError(f"privileged_observations: this method needs {missing[0]!r}")
+        method, name = self._build(config), self.method.__name__
+        for method.stage, stage in enumerate(method.stages()):  # noqa: B020
+            if stage.replay and not isinstance(self.settings, ReplaySettings):
+                raise ValueError(f"{name} learns from replay, so its Settings must subclass ReplaySettings")
+            if not stage.oracle and np.isnan(MethodPolicy(method).predict(np.zeros(method.layout.size))[0]).any():
+                raise ValueError(f"{name} reads privileged values to act, in a stage that is not marked as an oracle")
+
+    def start(self, envs: TrainingEnvs, budget: Budget, seed: int, saved: Arrays | None) -> Learner:
+        from any2track_algos.optimizers.ppo.learner import PpoLearner  # Stable-Baselines3, which only training needs
+
+        return PpoLearner(lambda: self._build(envs.config), envs, self.settings, budget, seed, saved)
+
+    def load(self, run_folder: RunFolder) -> Any:
+        method = self._load(run_folder)
+        if not method.has_history and type(method).embed is Method.embed and type(method).forward is Method.forward:
+            return MlpPolicy(method.tracker.to_plain())  # the tracker alone, which is what `init` takes
+        return MethodPolicy(method)
+
+    def load_oracle(self, run_folder: RunFolder) -> Any:
+        method = self._load(run_folder)
+        for method.stage in range(method.stage, -1, -1):  # noqa: B020
+            if method.stages()[method.stage].oracle:
+                return MethodPolicy(method)
+        return super().load_oracle(run_folder)
+
+    def _build(self, task: Task) -> Method:
+        return self.method(Layout.of(task, self.method.has_history), self.settings)
+
+    def _load(self, run_folder: RunFolder) -> Method:
+        method, arrays = self._build(run_folder.read_plan().config), run_folder.read_arrays(POLICY)
+        load_arrays(deployed_tensors(method), arrays)
+        return method

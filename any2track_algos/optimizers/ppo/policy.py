@@ -1,0 +1,72 @@
+"""A `Method` and a privileged critic, as one Stable-Baselines3 policy."""
+
+from typing import Any
+
+import numpy as np
+import torch
+from stable_baselines3.common.policies import BasePolicy
+from torch import Tensor, nn
+from torch.distributions import Normal
+
+from any2track_algos.common.experience import Experience
+from any2track_algos.common.history import NO_HISTORY
+from any2track_algos.common.layout import VALUE
+from any2track_algos.common.networks import trunk
+from any2track_algos.method import Method, Moments
+from any2track_algos.optimizers.ppo.settings import PpoSettings
+
+Observations = dict[str, Tensor]
+
+_CHUNK = 256  # robots whose histories are gathered at once; more would not fit the cache
+_VALUE_SCALE = 10.0  # returns are of this order
+
+
+class AsymmetricPolicy(BasePolicy):
+    """The critic is the same for every method: it sees the observation and the privileged values, and no history."""
+
+    experience: Experience
+
+    def __init__(self, *spaces_and_schedule: Any, use_sde: bool, method: Method, settings: PpoSettings) -> None:
+        super().__init__(*spaces_and_schedule[:2])
+        self.method, layout = method, method.layout
+        self._seen = layout.observations.size
+        known = layout.observations + layout.privileged
+        self.critic = trunk(known, settings.critic_widths, VALUE, method.settings.mirrored)
+        self.log_std = nn.Parameter(torch.full((layout.actions.size,), settings.action_noise).log())
+        self.embeddings: list[Tensor] = []  # of each step of the rollout
+
+    def remember(self, observations: dict[str, np.ndarray], starting: np.ndarray) -> None:
+        frames = self.method.standardise_frames(torch.from_numpy(observations["policy"][:, self._seen :]))
+        privileged = self.method.standardise_privileged(torch.from_numpy(observations["privileged"]))
+        self.experience.add(frames, privileged, torch.from_numpy(starting))
+
+    def forward(self, observations: Observations) -> tuple[Tensor, Tensor, Tensor]:
+        """Sample actions for the step that was last remembered."""
+        count, parts = len(observations["policy"]), list[Any]()
+        for robots in torch.arange(count).split(_CHUNK if self.method.has_history else count):
+            chunk = {key: values[robots[0] : robots[-1] + 1] for key, values in observations.items()}
+            now = torch.full_like(robots, self.experience.steps - 1)
+            parts.append(self.method.embed(self.moments(chunk, robots, now)))
+        embedding = None if parts[0] is None else torch.cat(parts)
+        self.embeddings += [] if embedding is None else [embedding]
+        distribution = self.distribution(observations, embedding)
+        actions = distribution.sample()
+        return actions, self.predict_values(observations), distribution.log_prob(actions).sum(1)
+
+    def moments(self, observations: Observations, robots: Tensor, steps: Tensor) -> Moments:
+        history = self.experience.history(robots, steps) if self.method.has_history else NO_HISTORY
+        privileged = self.method.standardise_privileged(observations["privileged"])
+        return Moments(observations["policy"][:, : self._seen], history, privileged)
+
+    def distribution(self, observations: Observations, embedding: Tensor | None) -> Normal:
+        mean = self.method(observations["policy"][:, : self._seen], embedding)
+        return Normal(mean, self.log_std.exp(), validate_args=False)
+
+    def critic_inputs(self, observations: Observations) -> Tensor:
+        return torch.cat([observations["policy"][:, : self._seen], observations["privileged"]], dim=1)
+
+    def predict_values(self, observations: Observations) -> Tensor:
+        return _VALUE_SCALE * self.critic(self.critic_inputs(observations))
+
+    def _predict(self, observation: Any, deterministic: bool = False) -> Tensor:
+        raise NotImplementedError("this policy's history lives in the learner; use load_policy on the run")

@@ -1,0 +1,43 @@
+"""PPO's settings."""
+
+from typing import Annotated
+
+from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
+
+from any2track_algos.common.settings import AlgorithmSettings, Robots, Share, Widths
+
+
+class RolloutSettings(AlgorithmSettings):
+    """What every PPO has. One round is a rollout, then `epochs` passes over it."""
+
+    num_envs: Robots = 256
+    """Robots in the simulator."""
+    rollout_steps: Annotated[int, Field(ge=2, le=4096)] = 16
+    """Steps of each robot per round."""
+    epochs: PositiveInt = 2
+    """Passes over each rollout."""
+    minibatches: PositiveInt = 4
+    """Updates per pass."""
+    discount: Share = 0.98
+    """Per step."""
+    gae_lambda: Annotated[float, Field(ge=0, le=1)] = 0.7
+    """Of generalised advantage estimation."""
+    clip_range: Share = 0.3
+    """How far the probability ratio may move from 1."""
+    entropy_weight: NonNegativeFloat = 0.0
+    """Of the bonus for exploring."""
+    action_noise: PositiveFloat = 0.15
+    """Standard deviation of the actions at first, before tanh. It is then learned."""
+    policy_rate: PositiveFloat = 2e-4
+    """Learning rate of the policy, at first."""
+    target_kl: NonNegativeFloat = 0.08
+    """The policy's rate adapts so that a round moves it this far; 0 keeps the rate fixed."""
+
+
+class PpoSettings(RolloutSettings):
+    critic_widths: Widths = (256, 128)
+    """Hidden layers of the critic, which also sees the privileged observations."""
+    critic_rate: PositiveFloat = 1e-3
+    """Learning rate of the critic."""
+    soap: bool = True
+    """Update matrices with SOAP; false is Adam."""

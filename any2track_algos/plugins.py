@@ -1,0 +1,97 @@
+"""Finding an algorithm or a method, by its `any2track.algorithms` entry point or as `module:Class`."""
+
+import inspect
+import os
+import sys
+from functools import partial
+from importlib import import_module
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from any2track_algos.algorithm import Algorithm
+from any2track_algos.common.run_folder import RunFolder
+from any2track_algos.common.settings import AlgorithmSettings
+from any2track_envs.config import Config
+from any2track_envs.player import check_policy
+from any2track_envs.registry import installed, load_plugin
+from any2track_envs.validation import check_names
+
+ENTRY_POINT_GROUP = "any2track.algorithms"
+# A setting cannot have one of these names, since they all become arguments of one call.
+_TAKEN = {"method", "motions", "fps", "env", "seed", "minutes", "steps", "out", "resume", "report", "started", "help"}
+
+
+def method_names() -> list[str]:
+    return sorted(installed(ENTRY_POINT_GROUP).names)
+
+
+def method_name(method: str | type) -> str:
+    """What a run records: a name, or `module:Class`."""
+    if isinstance(method, str):
+        return method
+    if not isinstance(method, type):
+        raise ValueError(f"a method is a name or a class, got {method!r}")
+    path = f"{method.__module__}:{method.__name__}"
+    if getattr(sys.modules.get(method.__module__), method.__name__, None) is not method:
+        raise ValueError(f"define {method.__name__} at the top level of a module, so that its runs can be loaded")
+    return next((point.name for point in installed(ENTRY_POINT_GROUP) if point.value == path), path)
+
+
+def import_plugin(module: str) -> ModuleType:
+    """Import a module that the user named. It may lie in the working directory."""
+    if str(Path.cwd()) not in sys.path:
+        sys.path.append(str(Path.cwd()))
+    try:
+        return import_module(module)
+    except (Exception, SystemExit) as error:
+        raise ValueError(f"the plug-in {module!r} failed to load: {type(error).__name__}: {error}") from error
+
+
+def find_algorithm(name: str, may_import: bool = True) -> type[Algorithm]:
+    """A name that comes from a file may not import anything that is not an installed entry point."""
+    if ":" not in name:
+        check_names("method", [name], method_names())
+        return _as_algorithm(name, load_plugin(ENTRY_POINT_GROUP, name))
+    path, _, attribute = name.partition(":")
+    if not may_import and path not in sys.modules:
+        raise ValueError(
+            f"this run was trained by {name!r}, and opening a run imports nothing; "
+            f"if you trust that module, import it first or pass --import {path}"
+        )
+    members = vars(import_plugin(path) if may_import else sys.modules[path])
+    if attribute not in members:
+        raise ValueError(f"unknown method {name!r}: the module has no {attribute!r}")
+    return _as_algorithm(name, members[attribute])
+
+
+def _as_algorithm(name: str, found: Any) -> type[Algorithm]:
+    if isinstance(found, type) and not issubclass(found, Algorithm):
+        from any2track_algos.optimized import optimized  # torch, which an algorithm may not need
+
+        found = optimized(found)
+    if not (isinstance(found, type) and issubclass(found, Algorithm)):
+        raise ValueError(f"unknown method {name!r}: it is no subclass of any2track_algos.Algorithm or Method")
+    if inspect.isabstract(found):
+        raise ValueError(f"the plug-in {name!r} lacks {' and '.join(sorted(found.__abstractmethods__))}")
+    if not (isinstance(found.Settings, type) and issubclass(found.Settings, AlgorithmSettings)):
+        raise ValueError(f"the Settings of the plug-in {name!r} must subclass Algorithm.Settings or Method.Settings")
+    if taken := sorted(found.Settings.model_fields.keys() & {*_TAKEN, *Config.model_fields}):
+        raise ValueError(f"the plug-in {name!r} has a setting {taken[0]!r}, a name that train already uses")
+    return found
+
+
+def load_policy(run: str | os.PathLike[str], *, oracle: bool = False) -> Any:
+    """The trained policy in a run folder, as `evaluate` takes it. It carries its `task`.
+
+    With `oracle`, it is the policy of the stage that reads privileged values, such as RMA's first.
+    """
+    folder = RunFolder(run)
+    plan = folder.read_plan()
+    found = find_algorithm(plan.method, may_import=False)
+    algorithm = found(found.Settings(**plan.settings))
+    policy = algorithm.load_oracle(folder) if oracle else algorithm.load(folder)
+    check_policy(policy)
+    carrier: Any = partial(policy) if inspect.ismethod(policy) else policy  # a bound method takes no attributes
+    carrier.task = plan.config.task
+    return carrier
