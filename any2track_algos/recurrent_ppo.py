@@ -20,6 +20,7 @@ from any2track_algos.common.sb3 import unbounded_box
 from any2track_algos.common.settings import Width, Widths
 from any2track_algos.common.task import TASK
 from any2track_algos.common.tensors import load_arrays, seed_everything, to_arrays
+from any2track_algos.common.threads import thread_count, torch_threads
 from any2track_algos.common.training_envs import TrainingEnvs
 from any2track_algos.optimizers.ppo.pace import adapted_rate, decay
 from any2track_algos.optimizers.ppo.rollouts import RolloutEnv, run_round, sample_observations, sb3_arguments
@@ -80,12 +81,18 @@ def _policy_arguments(settings: RecurrentPpo.Settings) -> dict[str, Any]:
     }
 
 
+class _OnAllCores(RecurrentPPO):
+    def train(self) -> None:
+        with torch_threads(thread_count()):
+            super().train()
+
+
 class _Learner(Learner):
     def __init__(
         self, envs: TrainingEnvs, settings: RecurrentPpo.Settings, budget: Budget, seed: int, saved: Arrays | None
     ) -> None:
         self._settings, self._budget, self._rate = settings, budget, settings.policy_rate
-        self._model = model = RecurrentPPO(
+        self._model = model = _OnAllCores(
             RecurrentActorCriticPolicy,
             RolloutEnv(envs),
             learning_rate=lambda _: decay(budget.spent) * self._rate,

@@ -140,7 +140,7 @@ _ZERO, _HALF, _ONE, _THREE, _THIRD, _SIXTH = np.array(
 )  # keep loops in float32
 
 
-@njit(cache=True, fastmath=True)
+@njit(cache=True, fastmath=True, nogil=True)
 def _activate(sums: np.ndarray, bias: np.ndarray) -> np.ndarray:
     """Hard-swish on the left and right units. Leaves their inputs in `sums`, for the backward pass."""
     units = np.empty_like(sums)
@@ -155,7 +155,7 @@ def _activate(sums: np.ndarray, bias: np.ndarray) -> np.ndarray:
     return units
 
 
-@njit(cache=True, fastmath=True)
+@njit(cache=True, fastmath=True, nogil=True)
 def _activate_backward(grad: np.ndarray, sums: np.ndarray) -> None:
     for n in range(grad.shape[1]):
         even, odd, left_in, right_in = grad[0, n], grad[1, n], sums[0, n], sums[1, n]
@@ -164,6 +164,6 @@ def _activate_backward(grad: np.ndarray, sums: np.ndarray) -> None:
             even[k], odd[k] = _HALF * (left + right), _HALF * (left - right)
 
 
-@njit(cache=True, fastmath=True)
+@njit(cache=True, fastmath=True, nogil=True)
 def _slope(x: float) -> Any:
     return x * _THIRD + _HALF if abs(x) < _THREE else _ONE if x > 0 else _ZERO

@@ -1,6 +1,6 @@
 """SOAP (Vyas et al., arXiv 2409.11321): Adam, run in the eigenbasis of each matrix's gradient statistics."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import torch
 from torch import Tensor
@@ -31,13 +31,18 @@ class Soap:
                     self.state[f"{i}.{side}"] = torch.zeros(len(parameter), size, size)
                     self.state[f"{i}.{side}_basis"] = torch.eye(size).repeat(len(parameter), 1, 1)
 
-    @torch.no_grad()
     def minimise(self, loss: Tensor, rate: float) -> None:
-        """Take one step down `loss`. A gradient that is not finite is skipped.
+        self.step(self.gradients(loss), rate)
+
+    def gradients(self, loss: Tensor) -> Sequence[Tensor]:
+        return torch.autograd.grad(loss, self._parameters, materialize_grads=True)
+
+    @torch.no_grad()
+    def step(self, gradients: Sequence[Tensor], rate: float) -> None:
+        """Take one step down `gradients`. One that is not finite is skipped.
 
         One far above the recent norm is cut down, or it would swell the variances and stall learning for long after.
         """
-        gradients = torch.autograd.grad(loss, self._parameters, materialize_grads=True)
         norm = torch.nn.utils.get_total_norm(gradients)
         if not norm.isfinite():
             self._skipped += 1

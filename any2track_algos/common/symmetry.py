@@ -60,18 +60,18 @@ def _slots(part: np.ndarray, image: np.ndarray) -> Iterator[tuple[int, int, int,
             yield from ((half, i, j, 1 if half == negated[i] else -1) for half in ((0, 1) if i < j else (negated[i],)))
 
 
-@njit(cache=True, fastmath=True)
+@njit(cache=True, fastmath=True, nogil=True)
 def _split(features: np.ndarray, columns: np.ndarray, weights: np.ndarray) -> np.ndarray:
     halves = np.empty((2, len(features), columns.shape[1]), np.float32)
-    for half in range(2):
-        for slot in range(columns.shape[1]):
-            i, j, a, b = columns[half, slot, 0], columns[half, slot, 1], weights[half, slot, 0], weights[half, slot, 1]
-            for n in range(len(features)):
-                halves[half, n, slot] = a * features[n, i] + b * features[n, j]
+    for n in range(len(features)):
+        for half in range(2):
+            row, out, pairs, gains = features[n], halves[half, n], columns[half], weights[half]
+            for slot in range(len(out)):
+                out[slot] = gains[slot, 0] * row[pairs[slot, 0]] + gains[slot, 1] * row[pairs[slot, 1]]
     return halves
 
 
-@njit(cache=True, fastmath=True)
+@njit(cache=True, fastmath=True, nogil=True)
 def _join(halves: np.ndarray, columns: np.ndarray, weights: np.ndarray, size: int) -> np.ndarray:
     features = np.zeros((halves.shape[1], size), np.float32)
     for half in range(2):

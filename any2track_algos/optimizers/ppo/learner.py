@@ -17,14 +17,13 @@ from any2track_algos.common.rounds import Learner
 from any2track_algos.common.run_folder import Arrays
 from any2track_algos.common.soap import Soap
 from any2track_algos.common.tensors import load_arrays, seed_everything, to_arrays
+from any2track_algos.common.threads import thread_count, torch_threads
 from any2track_algos.common.training_envs import TrainingEnvs
-from any2track_algos.method import Method
+from any2track_algos.method import Method, Stage
 from any2track_algos.optimizers.ppo.pace import adapted_rate, decay
 from any2track_algos.optimizers.ppo.rollouts import run_round, sample_observations
 from any2track_algos.optimizers.ppo.update import SharedPpo, parameters_of
 from any2track_algos.planning import load_tracker
-
-_CRITIC_ROUNDS = 8  # at the start of a stage the critic learns alone, or its errors would spoil a good policy
 
 
 class PpoLearner(Learner):
@@ -63,19 +62,14 @@ class PpoLearner(Learner):
         stage, (start, end) = self._stages[method.stage], self._ends[method.stage : method.stage + 2]
         progress = (self._budget.spent - start) / (end - start)
         self._rounds += 1
-        model.policy_rate = decay(progress) * self._rate * (self._rounds > _CRITIC_ROUNDS)
-        model.critic_rate = decay(progress) * settings.critic_rate
-        self._train_only(stage.policy)
+        model.rates["policy"] = decay(progress) * self._rate * (self._rounds > settings.critic_rounds)
+        model.rates["critic"] = decay(progress) * settings.critic_rate
         measures = run_round(model)
         if "kl" in measures:
             self._rate = adapted_rate(self._rate, measures["kl"], settings, progress)
-        if self._replay_optimizer and settings.replay_updates:
-            # After the policy's update, so that the policy is judged on the embeddings that it acted on.
-            self._train_only(stage.replay)
-            for _ in range(settings.replay_updates):
-                loss = method.replay_loss(model.policy.experience)
-                self._replay_optimizer.minimise(loss, decay(progress) * settings.replay_rate)
-            measures["replay_loss"] = loss.item()
+        # After the policy's update, so that the policy is judged on the embeddings that it acted on.
+        if stage.replay and settings.replay_updates:
+            measures["replay_loss"] = self._learn_from_replay(stage, decay(progress) * settings.replay_rate)
         return measures | {"stage": method.stage + 1}
 
     def policy(self) -> Arrays:
@@ -83,6 +77,18 @@ class PpoLearner(Learner):
 
     def save(self) -> Arrays:
         return to_arrays(self._tensors()) | {"rounds": np.array(self._rounds), "rate": np.array(self._rate)}
+
+    def close(self) -> None:
+        self.model.policy.pool.shutdown()
+
+    def _learn_from_replay(self, stage: Stage, rate: float) -> float:
+        self._train_only(stage.replay)
+        with torch_threads(thread_count()):
+            for _ in range(self._settings.replay_updates):
+                loss = self.method.replay_loss(self.model.policy.experience)
+                self._replay_optimizer.minimise(loss, rate)
+        self._train_only(stage.policy)
+        return loss.item()
 
     def _calibrate(self) -> None:
         """Standardise inputs once, under all disturbances. Later changes would move the policy behind PPO's back."""
@@ -107,8 +113,9 @@ class PpoLearner(Learner):
         length = kept + (HISTORY_STEPS if method.has_history or stage.replay else 0)
         experience = Experience(settings.num_envs, length, method.layout.frame, method.layout.privileged.size)
         envs = self._envs if stage.disturbed else self._envs.undisturbed()
+        self._train_only(stage.policy)
         self.model.begin_stage(envs, int(self._rng.integers(2**31)), experience, stage.policy)
-        self._replay_optimizer = Soap(parameters_of(stage.replay), 0.9, settings.soap) if stage.replay else None
+        self._replay_optimizer = Soap(parameters_of(stage.replay), 0.9, settings.soap)
 
     def _train_only(self, modules: Iterable[nn.Module]) -> None:
         self.method.requires_grad_(False)
@@ -118,6 +125,5 @@ class PpoLearner(Learner):
     def _tensors(self) -> dict[str, Tensor]:
         tensors = self.model.policy.state_dict()
         for name, optimizer in (self.model.optimizers | {"replay": self._replay_optimizer}).items():
-            if optimizer:
-                tensors |= {f"{name}_optimizer.{key}": value for key, value in optimizer.state.items()}
+            tensors |= {f"{name}_optimizer.{key}": value for key, value in optimizer.state.items()}
         return tensors

@@ -12,12 +12,13 @@ from any2track_algos.common.experience import Experience
 from any2track_algos.common.history import NO_HISTORY
 from any2track_algos.common.layout import VALUE
 from any2track_algos.common.networks import trunk
+from any2track_algos.common.threads import thread_pool
 from any2track_algos.method import Method, Moments
 from any2track_algos.optimizers.ppo.settings import PpoSettings
 
 Observations = dict[str, Tensor]
 
-_CHUNK = 256  # robots whose histories are gathered at once; more would not fit the cache
+_PIECE_SIZE = 128  # robots that one thread acts for at a time; the histories of more would not fit the cache
 _VALUE_SCALE = 10.0  # returns are of this order
 
 
@@ -34,6 +35,7 @@ class AsymmetricPolicy(BasePolicy):
         self.critic = trunk(known, settings.critic_widths, VALUE, method.settings.mirrored)
         self.log_std = nn.Parameter(torch.full((layout.actions.size,), settings.action_noise).log())
         self.embeddings: list[Tensor] = []  # of each step of the rollout
+        self.pool = thread_pool()
 
     def remember(self, observations: dict[str, np.ndarray], starting: np.ndarray) -> None:
         frames = self.method.standardise_frames(torch.from_numpy(observations["policy"][:, self._seen :]))
@@ -42,24 +44,34 @@ class AsymmetricPolicy(BasePolicy):
 
     def forward(self, observations: Observations) -> tuple[Tensor, Tensor, Tensor]:
         """Sample actions for the step that was last remembered."""
-        count, parts = len(observations["policy"]), list[Any]()
-        for robots in torch.arange(count).split(_CHUNK if self.method.has_history else count):
-            chunk = {key: values[robots[0] : robots[-1] + 1] for key, values in observations.items()}
-            now = torch.full_like(robots, self.experience.steps - 1)
-            parts.append(self.method.embed(self.moments(chunk, robots, now)))
-        embedding = None if parts[0] is None else torch.cat(parts)
-        self.embeddings += [] if embedding is None else [embedding]
-        distribution = self.distribution(observations, embedding)
+
+        @torch.no_grad()
+        def judge(robots: Tensor) -> tuple[Tensor, Tensor, Tensor | None]:
+            piece = {key: values[robots[0] : robots[-1] + 1] for key, values in observations.items()}
+            moments = self.moments(piece, robots, torch.full_like(robots, self.experience.steps - 1))
+            embedding = self.method.embed(moments)
+            return self.method(moments.observations, embedding), self.predict_values(piece), embedding
+
+        pieces = torch.arange(len(observations["policy"])).split(_PIECE_SIZE)
+        means, values, embeddings = zip(*(self.pool.map if len(pieces) > 1 else map)(judge, pieces), strict=True)
+        self.embeddings += [] if embeddings[0] is None else [torch.cat(embeddings)]
+        distribution = self.distribution(torch.cat(means))
         actions = distribution.sample()
-        return actions, self.predict_values(observations), distribution.log_prob(actions).sum(1)
+        return actions, torch.cat(values), distribution.log_prob(actions).sum(1)
+
+    def embedding_learns(self) -> bool:
+        """Whether a module that is not frozen shapes the embedding. If not, the rollout's can be used again."""
+        layout, first = self.method.layout, torch.zeros(1, dtype=torch.int64)
+        blank = {"policy": torch.zeros(1, layout.size), "privileged": torch.zeros(1, layout.privileged.size)}
+        embedding = self.method.embed(self.moments(blank, first, first))
+        return embedding is not None and embedding.requires_grad
 
     def moments(self, observations: Observations, robots: Tensor, steps: Tensor) -> Moments:
         history = self.experience.history(robots, steps) if self.method.has_history else NO_HISTORY
         privileged = self.method.standardise_privileged(observations["privileged"])
         return Moments(observations["policy"][:, : self._seen], history, privileged)
 
-    def distribution(self, observations: Observations, embedding: Tensor | None) -> Normal:
-        mean = self.method(observations["policy"][:, : self._seen], embedding)
+    def distribution(self, mean: Tensor) -> Normal:
         return Normal(mean, self.log_std.exp(), validate_args=False)
 
     def critic_inputs(self, observations: Observations) -> Tensor:

@@ -10,6 +10,7 @@ from stable_baselines3.common.logger import Logger
 from stable_baselines3.common.on_policy_algorithm import OnPolicyAlgorithm
 
 from any2track_algos.common.sb3 import SB3Env
+from any2track_algos.common.threads import torch_threads
 from any2track_algos.optimizers.ppo.settings import RolloutSettings
 
 _SAMPLE_STEPS, _SAMPLE_SIZE = 32, 16384
@@ -31,7 +32,8 @@ def sb3_arguments(envs: VectorEnv, settings: RolloutSettings) -> dict[str, Any]:
 def run_round(model: OnPolicyAlgorithm) -> dict[str, float]:
     """One rollout and the model's `train`. Returns what that logged."""
     model.set_logger(logger := Logger(None, []))
-    model.learn(model.n_steps * model.n_envs, log_interval=None, reset_num_timesteps=False)  # type: ignore[arg-type]
+    with torch_threads(1):
+        model.learn(model.n_steps * model.n_envs, log_interval=None, reset_num_timesteps=False)  # type: ignore[arg-type]
     return {name.removeprefix("train/"): value for name, value in logger.name_to_value.items()}
 
 

@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
 from any2track_algos.common.settings import AlgorithmSettings, Robots, Share, Widths
 
@@ -39,5 +39,7 @@ class PpoSettings(RolloutSettings):
     """Hidden layers of the critic, which also sees the privileged observations."""
     critic_rate: PositiveFloat = 1e-3
     """Learning rate of the critic."""
+    critic_rounds: NonNegativeInt = 8
+    """Rounds at the start of a stage in which only the critic learns, so that its errors spoil no good policy."""
     soap: bool = True
     """Update matrices with SOAP; false is Adam."""

@@ -1,6 +1,9 @@
 """Stable-Baselines3's PPO, with an update that has room for a method's own losses."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from functools import reduce
+from math import ceil
+from operator import add
 from typing import Any, NamedTuple
 
 import torch
@@ -17,13 +20,14 @@ from any2track_algos.optimizers.ppo.rollouts import RolloutEnv, sb3_arguments
 from any2track_algos.optimizers.ppo.settings import PpoSettings
 
 _LARGEST_LOG_RATIO = 10.0  # beyond this, exp would swamp the batch
+_PIECE_SIZE = 800  # samples
 
 
 class Minibatch(NamedTuple):
     observations: Observations
     robots: Tensor
     steps: Tensor  # in the policy's `experience`
-    embeddings: Tensor | None  # as they were in the rollout
+    embeddings: Tensor | None  # as they were in the rollout, where the policy's loss does not train them
     actions: Tensor
     log_probs: Tensor
     advantages: Tensor
@@ -35,7 +39,7 @@ def parameters_of(modules: Iterable[nn.Module]) -> list[Tensor]:
 
 
 class SharedPpo(PPO):
-    """The learner sets both rates before each round. At a `policy_rate` of 0, only the critic learns."""
+    """The learner sets `rates` before each round. What has a rate of 0 does not learn."""
 
     policy: AsymmetricPolicy  # type: ignore[assignment]
     rollout_buffer: DictRolloutBuffer
@@ -44,7 +48,7 @@ class SharedPpo(PPO):
         arguments = sb3_arguments(envs, settings) | {"batch_size": settings.rollout_steps}  # unused here
         kwargs = {"method": method, "settings": settings}
         super().__init__(AsymmetricPolicy, RolloutEnv(envs), policy_kwargs=kwargs, **arguments)  # type: ignore[arg-type]
-        self._settings, self.policy_rate, self.critic_rate = settings, 0.0, 0.0
+        self._settings, self.rates = settings, {"policy": 0.0, "critic": 0.0}
         self.optimizers: dict[str, Soap] = {}
 
     def begin_stage(self, envs: VectorEnv, seed: int, experience: Experience, trained: Sequence[nn.Module]) -> None:
@@ -56,57 +60,73 @@ class SharedPpo(PPO):
             "critic": parameters_of([self.policy.critic]),
         }
         self.optimizers = {name: Soap(group, 0.9, self._settings.soap) for name, group in groups.items() if trained}
-        self._embedding_learns = True  # until the first update shows otherwise
+        self._embedding_learns = self.policy.embedding_learns()
 
     def train(self) -> None:
         self.policy.set_training_mode(True)
-        for epoch in range(self.n_epochs if self.optimizers else 0):
+        losses = {"policy": self.policy_loss, "critic": self.value_loss}
+        learning = [name for name in self.optimizers if self.rates[name]]
+
+        def descend(job: tuple[str, Minibatch, float]) -> tuple[Sequence[Tensor], dict[str, float]]:
+            name, piece, share = job
+            loss, measures = losses[name](piece)
+            return self.optimizers[name].gradients(share * loss), {key: value.item() for key, value in measures.items()}
+
+        def step(name: str, pieces: list[Sequence[Tensor]]) -> None:
+            self.optimizers[name].step([reduce(add, parts) for parts in zip(*pieces, strict=True)], self.rates[name])
+
+        for epoch in range(self.n_epochs if learning else 0):
             for batch in self.minibatches():
-                self.optimizers["critic"].minimise(loss := self.value_loss(batch), self.critic_rate)
-                measures = {"value_loss": loss}
-                if self.policy_rate:
-                    loss, terms = self.policy_loss(batch)
-                    self.optimizers["policy"].minimise(loss, self.policy_rate)
-                    measures |= terms
-                if epoch == self.n_epochs - 1:
-                    for name, value in measures.items():
-                        self.logger.record_mean(name, value.item())
-        self.logger.record("policy_rate", self.policy_rate)
+                total = sum(len(piece.actions) for piece in batch)
+                jobs = [(name, piece, len(piece.actions) / total) for name in learning for piece in batch]
+                gradients: dict[str, list[Sequence[Tensor]]] = {name: [] for name in learning}
+                for (name, *_), (gradient, measures) in zip(jobs, self.policy.pool.map(descend, jobs), strict=True):
+                    gradients[name].append(gradient)
+                    for key, value in measures.items() if epoch == self.n_epochs - 1 else ():
+                        self.logger.record_mean(key, value)
+                list(self.policy.pool.map(step, learning, gradients.values()))
+        self.logger.record("policy_rate", self.rates["policy"])
         self.logger.record("action_noise", self.policy.log_std.exp().mean().item())
         self.policy.embeddings.clear()
 
-    def minibatches(self) -> Iterator[Minibatch]:
-        """Each holds the whole rollouts of some robots, so that their histories overlap and are encoded once."""
-        buffer, embeddings = self.rollout_buffer, self.policy.embeddings
-        steps = self.policy.experience.steps - 1 - torch.arange(self.n_steps, 0, -1)
+    def minibatches(self) -> Iterator[list[Minibatch]]:
+        """Each is a list of pieces that fit the cache, and can be worked on side by side.
+
+        A piece holds the whole rollouts of some robots, so that their histories overlap and are encoded once.
+        """
         for robots in torch.randperm(self.n_envs).tensor_split(min(self._settings.minibatches, self.n_envs)):
-
-            def rows(values: Any, robots: Tensor = robots) -> Tensor:
-                return torch.as_tensor(values).index_select(1, robots).flatten(0, 1)
-
-            yield Minibatch(
-                {key: rows(values) for key, values in buffer.observations.items()},
-                robots.repeat(len(steps)),
-                steps.repeat_interleave(len(robots)),
-                torch.cat([step[robots] for step in embeddings]) if embeddings else None,
-                *map(rows, (buffer.actions, buffer.log_probs, buffer.advantages, buffer.returns)),
-            )
+            advantages = torch.from_numpy(self.rollout_buffer.advantages)
+            advantages = (advantages - advantages[:, robots].mean()) / (advantages[:, robots].std() + 1e-8)
+            count = min(ceil(len(robots) * self.n_steps / _PIECE_SIZE), len(robots))
+            yield [self._piece(some, advantages) for some in robots.tensor_split(count)]
 
     def policy_loss(self, batch: Minibatch) -> tuple[Tensor, dict[str, Tensor]]:
         """The clipped surrogate with the method's own terms, and values to log."""
         policy, clip = self.policy, self._settings.clip_range
-        moments, embedding = policy.moments(batch.observations, batch.robots, batch.steps), batch.embeddings
-        if self._embedding_learns:
-            embedding = policy.method.embed(moments)
-            self._embedding_learns = embedding is not None and embedding.requires_grad
-        log_probs = policy.distribution(batch.observations, embedding).log_prob(batch.actions).sum(1)
+        moments = policy.moments(batch.observations, batch.robots, batch.steps)
+        embedding = policy.method.embed(moments) if self._embedding_learns else batch.embeddings
+        log_probs = policy.distribution(policy.method(moments.observations, embedding)).log_prob(batch.actions).sum(1)
         log_ratio = (log_probs - batch.log_probs).clamp(max=_LARGEST_LOG_RATIO)
         ratio = log_ratio.exp()
-        advantages = (batch.advantages - batch.advantages.mean()) / (batch.advantages.std() + 1e-8)
-        surrogate = torch.min(ratio * advantages, ratio.clamp(1 - clip, 1 + clip) * advantages).mean()
+        surrogate = torch.min(ratio * batch.advantages, ratio.clamp(1 - clip, 1 + clip) * batch.advantages).mean()
         own = policy.method.losses(moments, embedding)
         loss = sum(own.values(), -surrogate - self.ent_coef * policy.log_std.sum())
         return loss, own | {"kl": (ratio - 1 - log_ratio).mean()}
 
-    def value_loss(self, batch: Minibatch) -> Tensor:
-        return nn.functional.mse_loss(self.policy.predict_values(batch.observations)[:, 0], batch.returns)
+    def value_loss(self, batch: Minibatch) -> tuple[Tensor, dict[str, Tensor]]:
+        loss = nn.functional.mse_loss(self.policy.predict_values(batch.observations)[:, 0], batch.returns)
+        return loss, {"value_loss": loss}
+
+    def _piece(self, robots: Tensor, advantages: Tensor) -> Minibatch:
+        def rows(values: Any) -> Tensor:
+            return torch.as_tensor(values).index_select(1, robots).flatten(0, 1)
+
+        buffer, embeddings = self.rollout_buffer, [] if self._embedding_learns else self.policy.embeddings
+        steps = self.policy.experience.steps - 1 - torch.arange(self.n_steps, 0, -1)
+        return Minibatch(
+            {key: rows(values) for key, values in buffer.observations.items()},
+            robots.repeat(len(steps)),
+            steps.repeat_interleave(len(robots)),
+            torch.cat([step[robots] for step in embeddings]) if embeddings else None,
+            *map(rows, (buffer.actions, buffer.log_probs, advantages, buffer.returns)),
+        )
