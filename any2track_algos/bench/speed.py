@@ -37,10 +37,13 @@ class Figure(NamedTuple):
 def time_training(motions: MotionSource, fps: float | None, minutes: float, out: Path) -> Iterator[Figure]:
     """Peak memory is a high-water mark, so this has to be the first thing that the process does."""
     train("bptt", motions, fps=fps, minutes=minutes, out=out)
+    yield Figure("training, peak memory of both processes", peak_gigabytes(), "GB")
+
+
+def peak_gigabytes() -> float:
+    """Of this process, plus its largest child that has ended."""
     peak = sum(resource.getrusage(who).ru_maxrss for who in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
-    yield Figure(
-        "training, peak memory of both processes", peak / (1e9 if sys.platform == "darwin" else 1e9 / 1024), "GB"
-    )
+    return peak / (1e9 if sys.platform == "darwin" else 1e9 / 1024)
 
 
 def time_environments(
@@ -55,7 +58,7 @@ def time_environments(
     yield Figure("bare mujoco.batch", bare, "steps/s")
     yield Figure("make_vec over bare", 100 * flat / bare, "%")
     if peer:
-        rate = _peer_rate(peer)
+        rate = peer_rate(peer)
         yield Figure("peer", rate, "steps/s")
         yield Figure("make_vec over peer", flat / rate, "x")
     rough, _ = _batched_rates("Terrain", clips, num_envs, seconds)
@@ -111,7 +114,7 @@ def _single_rate(clips: list[Motion], seconds: float) -> float:
     return steps / elapsed
 
 
-def _peer_rate(command: str) -> float:
+def peer_rate(command: str) -> float:
     done = subprocess.run(shlex.split(command), capture_output=True, text=True)
     try:
         return float(done.stdout.split()[-1])

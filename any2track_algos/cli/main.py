@@ -14,7 +14,7 @@ _COMMANDS = {
     "train": "train a method",
     "eval": "score a trained policy",
     "list": "show the methods, environments and terms that are installed",
-    "bench": "measure the speed of the environments",
+    "bench": "measure the speed of the environments or the methods",
 }
 
 

@@ -47,8 +47,25 @@ def test_the_speed_benchmark_reports_each_figure(tiny_run, capsys):
     assert figures["make_vec over peer"] == pytest.approx(figures["make_vec, 8 environments"] / 100)
 
 
+def test_the_methods_benchmark_reports_rates_shares_and_memory(capsys):
+    assert main(["bench", "methods", "--beside", "rma", "--num-envs", "4", "--seconds", "0.01", "--json"]) == 0
+    figures = {figure["name"]: figure["value"] for figure in json.loads(capsys.readouterr().out)["figures"]}
+    assert figures["rma over ppo"] == pytest.approx(100 * figures["rma"] / figures["ppo"])
+    assert 0.1 < figures["rma, peak memory"] < 100
+
+
 @pytest.mark.parametrize(
-    "words", [[], ["demo", "-h"], ["train", "-h"], ["train", "bptt", "-h"], ["eval", "-h"], ["bench", "-h"]]
+    "words",
+    [
+        [],
+        ["list", "-h"],
+        ["train", "any2track", "-h"],
+        ["demo", "-h"],
+        ["train", "-h"],
+        ["train", "bptt", "-h"],
+        ["eval", "-h"],
+        ["bench", "-h"],
+    ],
 )
 def test_help(words, capsys):
     with pytest.raises(SystemExit) as exit_:

@@ -1,0 +1,63 @@
+"""Timing the methods end to end, rollouts and updates together. Run it on an idle machine."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+from time import monotonic
+from typing import Any
+
+from any2track_algos.bench.speed import Figure, peak_gigabytes, peer_rate
+from any2track_algos.common.budget import Budget, Limit
+from any2track_algos.common.rounds import InRounds
+from any2track_algos.common.training_envs import TrainingEnvs
+from any2track_algos.common.worker import Worker
+from any2track_algos.planning import plan_run
+from any2track_algos.plugins import find_algorithm
+from any2track_envs.motion.library import Library
+from any2track_envs.motion.loading import MotionSource
+
+WITH_HISTORY = "rma", "dwl", "dual-history", "any2track", "any2track-no-adapter", "any2track-no-world-model"
+UNILAB_SIZES: dict[str, Any] = {"policy_widths": (512, 256, 128), "critic_widths": (512, 256, 128), "substeps": 3}
+UNILAB_SIZES |= {"num_envs": 1024, "rollout_steps": 24, "epochs": 5, "minibatches": 4}
+
+
+def time_methods(
+    others: Sequence[str],
+    motions: MotionSource,
+    arguments: dict[str, Any],
+    seconds: float,
+    peer: str | None,
+) -> Iterator[Figure]:
+    """`ppo`, then each of `others` beside it. Each runs in a fresh process, since peak memory never falls."""
+    rates = {}
+    for name in ("ppo", *others):
+        with closing(Worker(_Timer)) as timer:
+            rates[name], memory = timer.call("measure", name, motions, arguments, seconds)
+        yield Figure(name, rates[name], "steps/s")
+        yield Figure(f"{name}, peak memory", memory, "GB")
+        if name != "ppo":
+            yield Figure(f"{name} over ppo", 100 * rates[name] / rates["ppo"], "%")
+        elif peer:
+            yield Figure("peer", rate := peer_rate(peer), "steps/s")
+            yield Figure("ppo over peer", rates[name] / rate, "x")
+
+
+class _Timer:
+    def measure(
+        self, name: str, motions: MotionSource, arguments: dict[str, Any], seconds: float
+    ) -> tuple[float, float]:
+        """Steps per second in the method's last stage, which is the one with history, and peak gigabytes."""
+        found = find_algorithm(name)
+        if not issubclass(found, InRounds) or "critic_rounds" not in found.Settings.model_fields:
+            raise ValueError(f"{name} does not train with the shared PPO, so it cannot be timed beside ppo")
+        plan, clips = plan_run(name, motions, arguments | {"critic_rounds": 0}, stored=None)
+        algorithm = found(found.Settings(**plan.settings))
+        budget = Budget(Limit(steps=1), monotonic())  # spent at once, so each round begins the next stage
+        envs = TrainingEnvs(Library(clips), plan.config, algorithm.settings.num_envs, found.privileged, budget)
+        with closing(algorithm.start(envs, budget, seed=0, saved=None)) as learner:
+            learner.update()
+            while not learner.in_last_stage:
+                learner.update()
+            steps, start = budget.steps, budget.seconds
+            while budget.steps == steps or budget.seconds - start < seconds:
+                learner.update()
+            return (budget.steps - steps) / (budget.seconds - start), peak_gigabytes()
