@@ -8,7 +8,7 @@ from pydantic import Field, PositiveInt
 from torch import Tensor, nn
 
 from any2track_algos.common.dense import DenseMlp
-from any2track_algos.common.experience import Experience, Windows
+from any2track_algos.common.experience import MOST_AHEAD, Experience, Windows
 from any2track_algos.common.history import History
 from any2track_algos.common.layout import Layout
 from any2track_algos.common.networks import history_encoder
@@ -25,6 +25,8 @@ class _Encoding(Method):
         embedding_size: Width = 128
         """Values that stand for the dynamics."""
 
+    stateless = True
+
     def __init__(self, layout: Layout, settings: Settings) -> None:
         super().__init__(layout, settings, settings.embedding_size)
         self.encoder = history_encoder(layout.frame, _CONVOLUTIONS, settings.embedding_size)
@@ -37,9 +39,9 @@ class NoAdapter(_Encoding):
     """Any2Track without the adapter: one stage trains the whole tracker on the world model's embedding."""
 
     class Settings(_Encoding.Settings, ReplaySettings):
-        model_widths: Annotated[tuple[Width, ...], Field(min_length=1)] = (256, 256)
+        world_model_widths: Annotated[tuple[Width, ...], Field(min_length=1)] = (256, 256)
         """Hidden layers of the world model."""
-        model_window: Annotated[int, Field(ge=1, le=78)] = 20
+        prediction_steps: Annotated[int, Field(ge=1, le=MOST_AHEAD)] = 20
         """Steps that the world model predicts from its own output: N in Eq. 4."""
         replay_batch: PositiveInt = 32
         """Windows per update of the world model and the encoder."""
@@ -52,14 +54,14 @@ class NoAdapter(_Encoding):
         self._state, state_size = layout.columns("true_state"), layout.privileged_terms["true_state"].size
         self._reading = layout.frame - layout.actions.size  # a frame is the end of the true state, then the target
         inputs = state_size + layout.actions.size + settings.embedding_size
-        self.world_model = DenseMlp(inputs, settings.model_widths, state_size)
+        self.world_model = DenseMlp(inputs, settings.world_model_widths, state_size)
 
     def stages(self) -> list[Stage]:
         return [Stage(policy=[self.tracker, self.ear], replay=[self.encoder, self.world_model])]
 
     def replay_loss(self, experience: Experience) -> Tensor:
         """Eq. 4, in standardised units. Steps past an episode's end do not count."""
-        windows = experience.sample(self.settings.replay_batch, ahead=self.settings.model_window)
+        windows = experience.sample(self.settings.replay_batch, ahead=self.settings.prediction_steps)
         errors = (self.predict_states(windows) - windows.privileged[:, 1:, self._state]).abs().sum(2)
         return (errors * windows.valid).sum(1).mean()
 

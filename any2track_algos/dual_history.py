@@ -22,6 +22,8 @@ class DualHistory(Method):
         short_steps: Annotated[int, Field(ge=1, le=HISTORY_STEPS)] = 4
         """Latest frames that the policy sees as they are."""
 
+    stateless = True
+
     def __init__(self, layout: Layout, settings: Settings) -> None:
         long = HistoryConvolutions(layout.frame, _CONVOLUTIONS)
         super().__init__(layout, settings, long.steps * long.channels + settings.short_steps * layout.frame)

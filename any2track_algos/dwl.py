@@ -25,6 +25,7 @@ class Dwl(Method):
         """Of the latent state's mean absolute value."""
 
     training_only = ("decoder",)
+    stateless = True
 
     def __init__(self, layout: Layout, settings: Settings) -> None:
         super().__init__(layout, settings, settings.embedding_size)

@@ -14,12 +14,18 @@ from any2track_algos.common.networks import trunk, zero_linear
 from any2track_algos.common.settings import MethodSettings
 
 
-class Moments(NamedTuple):
-    """A batch of N moments. Only a loss or an oracle may read `privileged`: a robot does not have it."""
+class Moments:
+    """A batch of N moments. Frames and privileged values are standardised."""
 
-    observations: Tensor
-    history: History  # of standardised frames
-    privileged: Tensor  # standardised
+    def __init__(self, observations: Tensor, history: History, privileged: Tensor | None = None) -> None:
+        self.observations, self.history, self._privileged = observations, history, privileged
+
+    @property
+    def privileged(self) -> Tensor:
+        """Only a loss or an oracle has these: a robot does not."""
+        if self._privileged is None:
+            raise ValueError("the method reads privileged values to act, in a stage that is not marked as an oracle")
+        return self._privileged
 
 
 class Stage(NamedTuple):
@@ -42,6 +48,7 @@ class Method(nn.Module):
     has_history: ClassVar[bool] = True
     privileged_terms: ClassVar[tuple[str, ...]] = ()  # those that it cannot do without
     training_only: ClassVar[tuple[str, ...]] = ()  # modules that the saved policy leaves out
+    stateless: ClassVar[bool] = False  # no call changes the module or draws at random, so threads may share it
     _stage: Tensor
 
     def __init__(self, layout: Layout, settings: Any, embedding_size: int = 0) -> None:
@@ -61,6 +68,20 @@ class Method(nn.Module):
     @stage.setter
     def stage(self, index: int) -> None:
         self._stage.fill_(index)
+
+    def fit_inputs(self, observations: Tensor, privileged: Tensor) -> None:
+        """Standardise inputs by a sample of whole observations, frames included."""
+        seen, frames = observations.split([self.layout.observations.size, self.layout.frame], dim=1)
+        self.tracker.fit_inputs(seen)
+        self.standardise_privileged.fit(privileged)
+        if self.has_history:
+            self.standardise_frames.fit(frames)
+
+    def embed_fairly(self, moments: Moments) -> Tensor | None:
+        """`embed`, with privileged values withheld unless the stage is an oracle. This is what optimizers call."""
+        return self.embed(
+            moments if self.stages()[self.stage].oracle else Moments(moments.observations, moments.history)
+        )
 
     def embed(self, moments: Moments) -> Tensor | None:
         """What the policy makes of its past, (N, embedding_size)."""

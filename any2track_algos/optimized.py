@@ -45,8 +45,8 @@ class _Optimized(InRounds):
         for method.stage, stage in enumerate(method.stages()):  # noqa: B020
             if stage.replay and not isinstance(self.settings, ReplaySettings):
                 raise ValueError(f"{name} learns from replay, so its Settings must subclass ReplaySettings")
-            if not stage.oracle and np.isnan(MethodPolicy(method).predict(np.zeros(method.layout.size))[0]).any():
-                raise ValueError(f"{name} reads privileged values to act, in a stage that is not marked as an oracle")
+            if not stage.oracle:  # raises if it peeks
+                MethodPolicy(method).predict(np.zeros(method.layout.size))
 
     def start(self, envs: TrainingEnvs, budget: Budget, seed: int, saved: Arrays | None) -> Learner:
         from any2track_algos.optimizers.ppo.learner import PpoLearner  # Stable-Baselines3, which only training needs

@@ -10,8 +10,8 @@ from typing import Any
 
 from any2track_algos.algorithm import Algorithm
 from any2track_algos.common.budget import Limit
-from any2track_algos.common.mlp_policy import MlpPolicy
-from any2track_algos.common.run_folder import Plan
+from any2track_algos.common.mlp_policy import Mlp, MlpPolicy
+from any2track_algos.common.run_folder import Plan, RunFolder
 from any2track_algos.common.settings import TrackerSettings
 from any2track_algos.plugins import find_algorithm, load_policy
 from any2track_envs.config import Config
@@ -74,9 +74,7 @@ def _choose(found: type[Algorithm], env: str, given: dict[str, Any], stored: Pla
     if "init" in given and issubclass(found.Settings, TrackerSettings):
         given["init"] = str(Path(given["init"]).expanduser().absolute())
         if not stored:
-            tracker = load_tracker(given["init"])
-            inherited = {name: getattr(tracker.task, name) for name in _TRACKERS_TASK}
-            inherited["policy_widths"] = tuple(len(bias) for bias in tracker.network.biases[:-1])
+            inherited = _inherited(given["init"], found)
     given = inherited | given
     changes = {name: given.pop(name) for name in Config.model_fields if name in given}
     config = (stored.config if stored else Config(**{**found.config, **preset(env)})).replace(**changes)
@@ -91,12 +89,24 @@ def _choose(found: type[Algorithm], env: str, given: dict[str, Any], stored: Pla
     return config, settings
 
 
-def load_tracker(run: str) -> MlpPolicy:
-    """The policy that `init` names."""
-    policy = load_policy(run)
+def _inherited(init: str, found: type[Algorithm]) -> dict[str, Any]:
+    """The settings that a run must share with the tracker that it starts from."""
+    tracker, plan = load_tracker(init), RunFolder(init).read_plan()
+    inherited = {name: getattr(plan.config, name) for name in _TRACKERS_TASK}
+    inherited["policy_widths"] = tuple(len(bias) for bias in tracker.biases[:-1])
+    if plan.settings.get("mirrored") is False:
+        if "mirrored" not in found.Settings.model_fields:
+            raise ValueError(f"init: this method treats left and right alike, and {init} was trained not to")
+        inherited["mirrored"] = False
+    return inherited
+
+
+def load_tracker(run: str) -> Mlp:
+    """The network that `init` names."""
+    policy = load_policy(run).policy
     if not isinstance(policy, MlpPolicy):
         raise ValueError(f"init: {run} is no plain tracker; give a run of ppo or bptt")
-    return policy
+    return policy.network
 
 
 def _paths(motions: MotionSource) -> list[str] | None:

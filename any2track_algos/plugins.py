@@ -3,7 +3,6 @@
 import inspect
 import os
 import sys
-from functools import partial
 from importlib import import_module
 from pathlib import Path
 from types import ModuleType
@@ -12,7 +11,7 @@ from typing import Any
 from any2track_algos.algorithm import Algorithm
 from any2track_algos.common.run_folder import RunFolder
 from any2track_algos.common.settings import AlgorithmSettings
-from any2track_envs.config import Config
+from any2track_envs.config import Config, Task
 from any2track_envs.player import check_policy
 from any2track_envs.registry import installed, load_plugin
 from any2track_envs.validation import check_names
@@ -32,10 +31,16 @@ def method_name(method: str | type) -> str:
         return method
     if not isinstance(method, type):
         raise ValueError(f"a method is a name or a class, got {method!r}")
-    path = f"{method.__module__}:{method.__name__}"
+    path = f"{_script_name() if method.__module__ == '__main__' else method.__module__}:{method.__name__}"
     if getattr(sys.modules.get(method.__module__), method.__name__, None) is not method:
         raise ValueError(f"define {method.__name__} at the top level of a module, so that its runs can be loaded")
     return next((point.name for point in installed(ENTRY_POINT_GROUP) if point.value == path), path)
+
+
+def _script_name() -> str:
+    """The name by which another program would import the running script."""
+    script = sys.modules["__main__"]
+    return script.__spec__.name if script.__spec__ else Path(getattr(script, "__file__", None) or "__main__").stem
 
 
 def import_plugin(module: str) -> ModuleType:
@@ -54,12 +59,13 @@ def find_algorithm(name: str, may_import: bool = True) -> type[Algorithm]:
         check_names("method", [name], method_names())
         return _as_algorithm(name, load_plugin(ENTRY_POINT_GROUP, name))
     path, _, attribute = name.partition(":")
-    if not may_import and path not in sys.modules:
+    module = sys.modules.get("__main__" if path == _script_name() else path)
+    if not (module or may_import):
         raise ValueError(
             f"this run was trained by {name!r}, and opening a run imports nothing; "
             f"if you trust that module, import it first or pass --import {path}"
         )
-    members = vars(import_plugin(path) if may_import else sys.modules[path])
+    members = vars(module or import_plugin(path))
     if attribute not in members:
         raise ValueError(f"unknown method {name!r}: the module has no {attribute!r}")
     return _as_algorithm(name, members[attribute])
@@ -81,7 +87,22 @@ def _as_algorithm(name: str, found: Any) -> type[Algorithm]:
     return found
 
 
-def load_policy(run: str | os.PathLike[str], *, oracle: bool = False) -> Any:
+class TrainedPolicy:
+    """Stands for the `policy` that an algorithm loaded, and knows the `task` that it was trained on."""
+
+    def __init__(self, policy: Any, task: Task) -> None:
+        self.policy, self.task = policy, task
+
+    def __call__(self, observations: Any) -> Any:
+        if not callable(self.policy):
+            raise TypeError("this policy has a memory: call actions, state = policy.predict(obs, state, episode_start)")
+        return self.policy(observations)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(object.__getattribute__(self, "policy"), name)
+
+
+def load_policy(run: str | os.PathLike[str], *, oracle: bool = False) -> TrainedPolicy:
     """The trained policy in a run folder, as `evaluate` takes it. It carries its `task`.
 
     With `oracle`, it is the policy of the stage that reads privileged values, such as RMA's first.
@@ -92,6 +113,4 @@ def load_policy(run: str | os.PathLike[str], *, oracle: bool = False) -> Any:
     algorithm = found(found.Settings(**plan.settings))
     policy = algorithm.load_oracle(folder) if oracle else algorithm.load(folder)
     check_policy(policy)
-    carrier: Any = partial(policy) if inspect.ismethod(policy) else policy  # a bound method takes no attributes
-    carrier.task = plan.config.task
-    return carrier
+    return TrainedPolicy(policy, plan.config.task)

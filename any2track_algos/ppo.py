@@ -7,3 +7,4 @@ class Ppo(Method):
     """The tracker alone, with no history."""
 
     has_history = False
+    stateless = True

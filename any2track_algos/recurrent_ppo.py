@@ -16,14 +16,14 @@ from any2track_algos.common.layout import Layout
 from any2track_algos.common.mlp_policy import as_observations
 from any2track_algos.common.rounds import InRounds, Learner
 from any2track_algos.common.run_folder import POLICY, Arrays, RunFolder
-from any2track_algos.common.sb3 import unbounded_box
+from any2track_algos.common.sb3 import SB3Env, unbounded_box
 from any2track_algos.common.settings import Width, Widths
 from any2track_algos.common.task import TASK
 from any2track_algos.common.tensors import load_arrays, seed_everything, to_arrays
 from any2track_algos.common.threads import thread_count, torch_threads
 from any2track_algos.common.training_envs import TrainingEnvs
 from any2track_algos.optimizers.ppo.pace import adapted_rate, decay
-from any2track_algos.optimizers.ppo.rollouts import RolloutEnv, run_round, sample_observations, sb3_arguments
+from any2track_algos.optimizers.ppo.rollouts import run_round, sample_observations, sb3_arguments
 from any2track_algos.optimizers.ppo.settings import RolloutSettings
 
 
@@ -94,7 +94,7 @@ class _Learner(Learner):
         self._settings, self._budget, self._rate = settings, budget, settings.policy_rate
         self._model = model = _OnAllCores(
             RecurrentActorCriticPolicy,
-            RolloutEnv(envs),
+            SB3Env(envs, squash=True),
             learning_rate=lambda _: decay(budget.spent) * self._rate,
             policy_kwargs=_policy_arguments(settings),
             seed=int(seed_everything(seed, budget.steps).integers(2**31)),

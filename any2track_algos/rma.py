@@ -26,6 +26,7 @@ class Rma(Method):
         """Updates of the second stage per rollout."""
 
     privileged_terms = ("dynamics",)
+    stateless = True
 
     def __init__(self, layout: Layout, settings: Settings) -> None:
         super().__init__(layout, settings, settings.embedding_size)

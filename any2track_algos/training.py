@@ -16,6 +16,7 @@ from any2track_algos.common.run_folder import CHECKPOINT, Plan, RunFolder
 from any2track_algos.common.training_envs import TrainingEnvs
 from any2track_algos.planning import plan_run
 from any2track_algos.plugins import find_algorithm, method_name
+from any2track_envs.core import registering_modules
 from any2track_envs.motion.library import Library
 from any2track_envs.motion.loading import MotionSource
 
@@ -67,7 +68,8 @@ def train(
         with _logging(budget, folder, report), _deferred_stop(budget.interrupted):
             algorithm.train(envs, budget, folder)
     if budget.interrupted.is_set() and budget.spent < 1:
-        command = shlex.join(["any2track", "train", method, "--out", str(folder.path), "--resume"])
+        imports = [f"--import={module}" for module in registering_modules() if module != "__main__"]
+        command = shlex.join(["any2track", "train", method, *imports, "--out", str(folder.path), "--resume"])
         raise KeyboardInterrupt(f"stopped and saved; go on with: {command}" if found.resumes else "stopped")
     return folder.path
 

@@ -28,7 +28,7 @@ TINY = {
 TINY_PPO = {
     "num_envs": 8,
     "rollout_steps": 8,
-    "epochs": 1,
+    "epochs": 2,
     "minibatches": 1,
     "policy_widths": (16,),
     "critic_widths": (16,),

@@ -7,6 +7,7 @@ from torch import Tensor
 
 from any2track_algos.common.history import HISTORY_STEPS, History
 
+MOST_AHEAD = 48  # steps that a sample can be sure to have after its moment
 _LAGS = torch.arange(HISTORY_STEPS - 1, -1, -1)
 
 

@@ -38,9 +38,8 @@ class MethodPolicy:
             if episode_start is not None:
                 starting = torch.tensor(np.reshape(episode_start, -1), dtype=torch.bool)
                 frames[starting] = frame[starting]
-        # Only an oracle gets the true values; a method that peeks acts on NaN.
-        privileged = torch.full((len(seen), layout.privileged.size), torch.nan)
+        privileged = None
         if self.oracle:
-            privileged = method.standardise_privileged(torch.tensor(observations["privileged"]).view_as(privileged))
+            privileged = method.standardise_privileged(torch.tensor(observations["privileged"]).view(len(seen), -1))
         actions = method(seen, method.embed(Moments(seen, History.of(frames), privileged))).tanh()
         return actions.numpy().reshape(*given.shape[:-1], -1), frames.numpy()

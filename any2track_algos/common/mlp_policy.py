@@ -5,8 +5,6 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from any2track_envs.config import Task
-
 
 class Mlp(NamedTuple):
     """Layers `x @ matrix + bias` with hard-swish between them, plus a linear path from input to output."""
@@ -36,9 +34,7 @@ class Mlp(NamedTuple):
 
 
 class MlpPolicy:
-    """From observations (..., size) of `task` to actions (..., 29)."""
-
-    task: Task
+    """From observations (..., size) to actions (..., 29)."""
 
     def __init__(self, network: Mlp) -> None:
         self.network = network

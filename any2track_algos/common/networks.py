@@ -29,7 +29,7 @@ def start_from(network: Trunk, tracker: Mlp, sample: Tensor) -> None:
     network.load_plain(tracker)
     expected = torch.from_numpy(tracker(sample.numpy()))
     if not torch.allclose(network(sample), expected, atol=1e-3, rtol=1e-3):
-        raise ValueError("init: that tracker does not treat left and right alike; pass mirrored=false")
+        raise ValueError("init: that tracker does not treat left and right alike")
 
 
 def zero_linear(inputs: int, outputs: int) -> nn.Linear:

@@ -15,7 +15,12 @@ def unbounded_box(size: int) -> spaces.Box:
 
 
 class SB3Env(VecEnv):
-    """With `squash`, actions are unbounded and go through tanh (Eq. 1), which suits a Gaussian policy."""
+    """With `squash`, actions are unbounded and go through tanh (Eq. 1), which suits a Gaussian policy.
+
+    Where `info["clip_ended"]` says so, an episode is bootstrapped from the last moment at which the robot acted.
+    A clip's final observation shows a goal at rest, from which no return is ever measured. Its value could only be
+    extrapolated from the values that it feeds, and that loop diverges.
+    """
 
     def __init__(self, envs: VectorEnv, squash: bool = False) -> None:
         if envs.metadata.get("autoreset_mode") != AutoresetMode.SAME_STEP:
@@ -26,9 +31,9 @@ class SB3Env(VecEnv):
         super().__init__(envs.num_envs, envs.single_observation_space, actions)
 
     def reset(self) -> Any:
-        observations, _ = self.envs.reset(seed=self._seeds[0])
+        self._latest, _ = self.envs.reset(seed=self._seeds[0])
         self._reset_seeds()
-        return observations
+        return self._latest
 
     def step_async(self, actions: np.ndarray) -> None:
         self._actions = np.tanh(actions) if self._squash else actions
@@ -41,10 +46,14 @@ class SB3Env(VecEnv):
                 "terminal_observation": self._final_observation(info, i),
                 "TimeLimit.truncated": not terminated[i],
             }
+        self._latest = observations
         return observations, rewards.astype(np.float32), ended, infos
 
     def _final_observation(self, info: dict[str, Any], i: int) -> Any:
-        return info["final_obs"][i]
+        if "clip_ended" not in info or not info["clip_ended"][i]:
+            return info["final_obs"][i]
+        latest = self._latest
+        return {key: values[i] for key, values in latest.items()} if isinstance(latest, dict) else latest[i]
 
     def close(self) -> None:
         self.envs.close()

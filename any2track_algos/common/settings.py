@@ -44,7 +44,7 @@ class ReplaySettings(MethodSettings):
     """For a method that has a `replay_loss`."""
 
     replay_size: Annotated[int, Field(ge=0, le=50_000_000)] = 100_000
-    """Moments kept to learn from; never fewer than one rollout's."""
+    """Moments kept to learn from, but at least 64 steps of each robot."""
     replay_updates: NonNegativeInt = 2
     """Updates from replay after each of the policy's."""
     replay_rate: PositiveFloat = 1e-3

@@ -16,11 +16,14 @@ _LONGEST_SIDE = 640  # of a lone matrix that is worth rotating
 class Soap:
     """Rotates matrices, and stacks of them (blocks, in, out). All state is in `state`.
 
-    Other parameters get plain Adam, as do all of them if `rotate` is false.
+    Other parameters get plain Adam, as do all of them if `rotate` is false. `capped` bounds each step, for a
+    learner that one leap would ruin.
     """
 
-    def __init__(self, parameters: Iterable[Tensor], momentum: float, rotate: bool = True) -> None:
-        self._parameters, self._momentum = list(parameters), momentum
+    def __init__(
+        self, parameters: Iterable[Tensor], momentum: float, rotate: bool = True, capped: bool = False
+    ) -> None:
+        self._parameters, self._momentum, self._capped = list(parameters), momentum, capped
         self._stacks = [_as_stack(parameter.detach(), rotate) for parameter in self._parameters]
         self._skipped = 0
         self.state = {"steps": torch.zeros((), dtype=torch.int64), "norm": torch.zeros(())}
@@ -65,7 +68,8 @@ class Soap:
                 left, right = self._bases(i, gradient, refresh=steps < 5 or (steps + 3 * i) % _REFRESH_STEPS == 0)
                 gradient, mean = left.mT @ gradient @ right, left.mT @ mean @ right
             update = mean / (variance.lerp_(gradient.square(), 1 - _VARIANCE_DECAY).sqrt() + 1e-8)
-            update.clamp_(-_LARGEST_UPDATE, _LARGEST_UPDATE)
+            if self._capped:
+                update.clamp_(-_LARGEST_UPDATE, _LARGEST_UPDATE)
             parameter.sub_(left @ update @ right.mT if parameter.ndim == 3 else update, alpha=rate)
 
     def _bases(self, i: int, gradient: Tensor, refresh: bool) -> list[Tensor]:

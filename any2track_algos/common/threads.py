@@ -19,10 +19,8 @@ def thread_count() -> int:
     return min(usable_cores(), _MOST_THREADS)
 
 
-def thread_pool() -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(
-        thread_count(), initializer=torch.get_num_threads
-    )  # the call makes a thread adopt the count
+def thread_pool(count: int) -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(count, initializer=torch.get_num_threads)  # the call makes a thread adopt the count
 
 
 @contextmanager

@@ -33,13 +33,21 @@ def test_history_beats_the_blind_policy_and_its_embedding_holds_the_hidden_param
     method = trained(name)
     error, offsets, frames = play(method)
     assert error < BLIND_ERROR / 3
-    embeddings = method.embed(Moments(None, History.of(torch.from_numpy(frames)), None)).numpy()
-    # Fitted on some robots and judged on the others. Dual history's would do on its raw frames, so those are left out.
-    inputs = np.c_[embeddings[:, : -8 if name == "dual-history" else None], np.ones(len(offsets))]
-    fit = np.linalg.solve(
-        inputs[:150].T @ inputs[:150] + 1e-3 * np.eye(inputs.shape[1]), inputs[:150].T @ offsets[:150]
-    )
-    assert np.corrcoef(inputs[150:] @ fit, offsets[150:])[0, 1] > 0.8
+    moments, untrained = Moments(None, History.of(torch.from_numpy(frames))), toy_learner(name)[0].method
+    untrained.stage = method.stage
+
+    def unexplained(features):
+        """The share of the offset's variance that a linear fit on some robots misses on the others."""
+        inputs = np.c_[features.detach(), np.ones(len(offsets))]
+        fit = np.linalg.lstsq(inputs[:150], offsets[:150])[0]
+        return np.mean((inputs[150:] @ fit - offsets[150:]) ** 2) / offsets[150:].var()
+
+    if (
+        name == "dual-history"
+    ):  # its embedding is wide enough to hold everything, so judge what the tracker takes from it
+        assert unexplained(torch.pca_lowrank(method.ear(method.embed(moments)), q=4)[0][:, :1]) < 0.2
+    else:
+        assert unexplained(method.embed(moments)) < min(0.2, unexplained(untrained.embed(moments)) / 2)
 
 
 def test_rmas_first_stage_is_an_oracle_that_the_second_leaves_alone():
@@ -106,7 +114,7 @@ def test_only_the_world_model_trains_the_encoder_unless_there_is_none(name, chan
 
 def test_equation_4_by_hand():
     """A model that always adds 1 predicts 1, 2, 3 from 0. The second window's episode ends after one step."""
-    method = toy_learner("any2track", model_window=3)[0].method
+    method = toy_learner("any2track", prediction_steps=3)[0].method
     method.world_model.weights[-1].data.zero_(), method.world_model.biases[-1].data.fill_(1)
     states = torch.tensor([[0, 1.5, 1, 5], [0, -1, 100, 100]])
 

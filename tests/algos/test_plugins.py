@@ -5,15 +5,17 @@ import re
 import shutil
 import subprocess
 import sys
+import time
 
 import mujoco
 import numpy as np
 import pytest
+import torch
 from torch import nn
 
 from any2track_algos import Algorithm, Controller, Method, Stage, load_policy, train
 from any2track_algos.cli.main import main
-from any2track_algos.common.run_folder import PLAN
+from any2track_algos.common.run_folder import PLAN, POLICY
 from any2track_envs import evaluate, register_disturbance, register_observation
 from any2track_envs.core import REGISTRIES
 from any2track_envs.registry import installed
@@ -67,6 +69,38 @@ def test_the_guides_own_method_trains_and_its_run_imports_nothing_unasked(site, 
     assert main(scoring[:2]) == 2
     assert "--import odometry" in capsys.readouterr().err and "odometry" not in sys.modules
     assert main([*scoring, "--trials", "2"]) == 0
+
+
+def test_a_class_trained_in_a_script_is_found_again_by_the_scripts_name(site):
+    script = (
+        f"{OWN_METHOD}\nif __name__ == '__main__':\n    load_policy(train(Odometry, out='run', steps=1, **{TINY_PPO}))"
+    )
+    (site / "study.py").write_text(f"from any2track_algos import load_policy, train\n{script}")
+    subprocess.run([sys.executable, "study.py"], check=True)
+    assert main(["eval", "run", "--import", "study", "--trials", "1"]) == 0
+
+
+class Remembering(Method):
+    """Hands a tensor from `embed` to `losses` through the module, as a variational encoder would."""
+
+    def __init__(self, layout, settings):
+        super().__init__(layout, settings, embedding_size=2)
+        self.encoder = nn.Linear(layout.frame, 2)
+
+    def embed(self, moments):
+        self.mean = self.encoder(moments.history.frames(last=1)[:, 0])
+        time.sleep(0.002)  # lets another thread in
+        return self.mean + torch.randn_like(self.mean)
+
+    def losses(self, moments, embedding):
+        assert self.mean.equal(self.encoder(moments.history.frames(last=1)[:, 0]))
+        return {"prior": self.mean.square().mean()}
+
+
+def test_a_method_with_state_is_not_shared_between_threads(tmp_path):
+    given = TINY_PPO | {"num_envs": 130, "critic_rounds": 0, "steps": 1}
+    first, second = (train(Remembering, out=tmp_path / name, **given) / POLICY for name in "ab")
+    assert first.read_bytes() == second.read_bytes()
 
 
 def test_a_broken_plugin_is_named_and_does_not_stop_the_others(site, capsys):
@@ -132,7 +166,7 @@ class Peeking(Method):
         super().__init__(layout, settings, embedding_size=3)
 
     def embed(self, moments):
-        return moments.privileged[:, 1:4]
+        return (moments.privileged[:, 1:4] > 0).float()
 
 
 class Replaying(Method):

@@ -9,7 +9,7 @@ from stable_baselines3.common.logger import Logger
 from any2track_algos import SB3Env
 from any2track_algos.common.budget import Budget, Limit
 from any2track_algos.common.training_envs import TrainingEnvs
-from any2track_algos.optimizers.ppo.rollouts import RolloutEnv, run_round
+from any2track_algos.optimizers.ppo.rollouts import run_round
 from any2track_envs import Config, Motion
 from any2track_envs.motion.library import Library
 from tests.algos.toy import Toy, toy_learner
@@ -34,7 +34,7 @@ def test_the_time_limit_bootstrap_by_hand():
 
 
 def test_the_update_has_the_gradient_of_stock_ppo():
-    model = toy_learner("ppo", entropy_weight=0.01, epochs=1)[0].model
+    model = toy_learner("ppo", entropy_weight=0.01, epochs=1, target_kl=0)[0].model
     model.optimizers.clear()
     run_round(model)
     policy = model.policy
@@ -76,7 +76,7 @@ def test_the_probability_ratio_is_1_on_each_rounds_first_minibatch(name):
 @pytest.mark.parametrize(("frames", "clip_ends"), [(3, True), (500, False)])
 def test_a_clips_end_is_valued_by_its_last_acted_moment_and_a_time_limit_by_its_final_one(frames, clip_ends):
     library, budget = Library([Motion(standing(frames))]), Budget(Limit(steps=99), started=0)
-    envs = RolloutEnv(TrainingEnvs(library, Config(episode_seconds=0.04), 1, False, budget))
+    envs = SB3Env(TrainingEnvs(library, Config(episode_seconds=0.04), 1, False, budget))
     envs.seed(0)
     after, ended = envs.reset(), [False]
     while not ended[0]:

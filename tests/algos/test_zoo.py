@@ -122,6 +122,7 @@ def test_with_init_any2track_has_no_base_stage_and_keeps_the_tracker(runs, tmp_p
         ("dwl", {}, "is no plain tracker"),
         ("ppo", {"policy_widths": (64,)}, "policy_widths comes from the tracker"),
         ("ppo", {"velocity_feedforward": False}, "velocity_feedforward comes from the tracker"),
+        ("ppo", {"epochs": 1, "minibatches": 1}, "set target_kl to 0"),
         ("ppo", {"privileged_observations": ["root_error"]}, "needs 'dynamics'"),
     ],
 )
@@ -129,6 +130,16 @@ def test_a_run_that_cannot_work_is_refused(source, changes, message, runs, tmp_p
     with pytest.raises(ValueError, match=message):
         train("rma", out=tmp_path / "run", init=runs[source], **changes)
     assert not list(tmp_path.iterdir())
+
+
+def test_a_lopsided_tracker_passes_that_on_or_is_refused(tmp_path):
+    tracker = train("ppo", out=tmp_path / "tracker", steps=1, mirrored=False, **TINY_PPO)
+    assert not load_policy(
+        train("dwl", out=tmp_path / "dwl", init=tracker, steps=1, **TINY_PPO)
+    ).method.settings.mirrored
+    with pytest.raises(ValueError, match="left and right"):
+        train("bptt", out=tmp_path / "bptt", init=tracker)
+    assert not (tmp_path / "bptt").exists()
 
 
 def test_rmas_first_stage_is_scored_as_an_oracle_and_never_deployed(runs, tmp_path, capsys):

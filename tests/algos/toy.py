@@ -49,8 +49,7 @@ class Toy(VectorEnv):
         self.offset[ended], self._action[ended] = self._draw(self._largest)[ended], 0
         if self._budget:
             self._budget.steps += self.num_envs
-        never = np.zeros_like(ended)
-        return self._observe(), rewards, never, ended, {"final_obs": finals, "clip_ended": never}
+        return self._observe(), rewards, np.zeros_like(ended), ended, {"final_obs": finals}
 
     def _draw(self, largest):
         return self._rng.uniform(-largest, largest, self.num_envs)
@@ -65,7 +64,7 @@ def toy_learner(name, steps=10**6, envs=Toy, **changes):
     algorithm, budget = find_algorithm(name), Budget(Limit(steps=steps), started=0)
     small = {"num_envs": 32, "rollout_steps": 8, "epochs": 2, "minibatches": 1, "policy_widths": (16, 16)}
     small |= {"critic_widths": (16,), "discount": 0.3, "policy_rate": 3e-3, "action_noise": 0.2}
-    optional = {"embedding_size": 4, "model_widths": (16,), "model_window": 2, "replay_rate": 5e-3}
+    optional = {"embedding_size": 4, "world_model_widths": (16,), "prediction_steps": 2, "replay_rate": 5e-3}
     optional |= {"replay_updates": 1, "replay_batch": 64, "oracle_share": 0.5, "base_share": 0.3}
     known = {key: value for key, value in optional.items() if key in algorithm.Settings.model_fields}
     settings = algorithm.Settings(**small | known | changes)

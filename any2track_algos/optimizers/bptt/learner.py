@@ -70,7 +70,7 @@ class BpttLearner(Learner):
         report: Report = self._collector.call("begin")
         sample = self._imagination.fit_inputs(report.starts)
         if self._settings.init:
-            start_from(self._actor, load_tracker(self._settings.init).network, sample)
+            start_from(self._actor, load_tracker(self._settings.init), sample)
         self._average.load_state_dict(self._actor.state_dict())
         self._budget.steps += FILL_STEPS * self._settings.num_envs
         return report

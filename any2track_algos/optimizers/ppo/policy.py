@@ -12,7 +12,7 @@ from any2track_algos.common.experience import Experience
 from any2track_algos.common.history import NO_HISTORY
 from any2track_algos.common.layout import VALUE
 from any2track_algos.common.networks import trunk
-from any2track_algos.common.threads import thread_pool
+from any2track_algos.common.threads import thread_count, thread_pool
 from any2track_algos.method import Method, Moments
 from any2track_algos.optimizers.ppo.settings import PpoSettings
 
@@ -35,7 +35,7 @@ class AsymmetricPolicy(BasePolicy):
         self.critic = trunk(known, settings.critic_widths, VALUE, method.settings.mirrored)
         self.log_std = nn.Parameter(torch.full((layout.actions.size,), settings.action_noise).log())
         self.embeddings: list[Tensor] = []  # of each step of the rollout
-        self.pool = thread_pool()
+        self.pool = thread_pool(thread_count() if method.stateless else 1)
 
     def remember(self, observations: dict[str, np.ndarray], starting: np.ndarray) -> None:
         frames = self.method.standardise_frames(torch.from_numpy(observations["policy"][:, self._seen :]))
@@ -49,7 +49,7 @@ class AsymmetricPolicy(BasePolicy):
         def judge(robots: Tensor) -> tuple[Tensor, Tensor, Tensor | None]:
             piece = {key: values[robots[0] : robots[-1] + 1] for key, values in observations.items()}
             moments = self.moments(piece, robots, torch.full_like(robots, self.experience.steps - 1))
-            embedding = self.method.embed(moments)
+            embedding = self.method.embed_fairly(moments)
             return self.method(moments.observations, embedding), self.predict_values(piece), embedding
 
         pieces = torch.arange(len(observations["policy"])).split(_PIECE_SIZE)
@@ -63,7 +63,7 @@ class AsymmetricPolicy(BasePolicy):
         """Whether a module that is not frozen shapes the embedding. If not, the rollout's can be used again."""
         layout, first = self.method.layout, torch.zeros(1, dtype=torch.int64)
         blank = {"policy": torch.zeros(1, layout.size), "privileged": torch.zeros(1, layout.privileged.size)}
-        embedding = self.method.embed(self.moments(blank, first, first))
+        embedding = self.method.embed_fairly(self.moments(blank, first, first))
         return embedding is not None and embedding.requires_grad
 
     def moments(self, observations: Observations, robots: Tensor, steps: Tensor) -> Moments:

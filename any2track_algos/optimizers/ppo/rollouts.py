@@ -46,30 +46,18 @@ def sample_observations(envs: VectorEnv, noise: float, act: Callable[[Any], Any]
     return steps[:: -max(_SAMPLE_STEPS * envs.num_envs // _SAMPLE_SIZE, 1)]
 
 
-class RolloutEnv(SB3Env):
-    """Squashes actions, and at a clip's end has the critic value the last moment at which the robot acted.
+class RecordingEnv(SB3Env):
+    """Tells `record` each observation, and which robots start an episode with it."""
 
-    The final observation shows a goal at rest, which no return is ever measured from. Its value would only be
-    extrapolated from values that it feeds, and that loop diverges.
-    """
-
-    def __init__(self, envs: VectorEnv, record: Callable[[Any, np.ndarray], None] = lambda *_: None) -> None:
-        """`record` gets each observation, and which robots start an episode with it."""
+    def __init__(self, envs: VectorEnv, record: Callable[[Any, np.ndarray], None]) -> None:
         super().__init__(envs, squash=True)
         self._record = record
 
     def reset(self) -> Any:
-        self._latest = super().reset()
-        self._record(self._latest, np.ones(self.num_envs, bool))
-        return self._latest
+        self._record(observations := super().reset(), np.ones(self.num_envs, bool))
+        return observations
 
     def step_wait(self) -> Any:
-        result = self._latest, _, ended, _ = super().step_wait()
-        self._record(self._latest, ended)
+        result = observations, _, ended, _ = super().step_wait()
+        self._record(observations, ended)
         return result
-
-    def _final_observation(self, info: dict[str, Any], i: int) -> Any:
-        if not info["clip_ended"][i]:
-            return super()._final_observation(info, i)
-        latest = self._latest
-        return {key: values[i] for key, values in latest.items()} if isinstance(latest, dict) else latest[i]

@@ -1,8 +1,8 @@
 """PPO's settings."""
 
-from typing import Annotated
+from typing import Annotated, Self
 
-from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
 from any2track_algos.common.settings import AlgorithmSettings, Robots, Share, Widths
 
@@ -32,6 +32,12 @@ class RolloutSettings(AlgorithmSettings):
     """Learning rate of the policy, at first."""
     target_kl: NonNegativeFloat = 0.08
     """The policy's rate adapts so that a round moves it this far; 0 keeps the rate fixed."""
+
+    @model_validator(mode="after")
+    def _kl_can_be_seen(self) -> Self:
+        if self.target_kl and self.epochs * min(self.minibatches, self.num_envs) == 1:
+            raise ValueError("with one update a round, the policy's movement is never measured; set target_kl to 0")
+        return self
 
 
 class PpoSettings(RolloutSettings):

@@ -1,6 +1,6 @@
 """Stable-Baselines3's PPO, with an update that has room for a method's own losses."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import reduce
 from math import ceil
 from operator import add
@@ -12,11 +12,13 @@ from stable_baselines3 import PPO
 from stable_baselines3.common.buffers import DictRolloutBuffer
 from torch import Tensor, nn
 
+from any2track_algos.common.course import parameters_of
 from any2track_algos.common.experience import Experience
+from any2track_algos.common.sb3 import SB3Env
 from any2track_algos.common.soap import Soap
 from any2track_algos.method import Method
 from any2track_algos.optimizers.ppo.policy import AsymmetricPolicy, Observations
-from any2track_algos.optimizers.ppo.rollouts import RolloutEnv, sb3_arguments
+from any2track_algos.optimizers.ppo.rollouts import RecordingEnv, sb3_arguments
 from any2track_algos.optimizers.ppo.settings import PpoSettings
 
 _LARGEST_LOG_RATIO = 10.0  # beyond this, exp would swamp the batch
@@ -34,10 +36,6 @@ class Minibatch(NamedTuple):
     returns: Tensor
 
 
-def parameters_of(modules: Iterable[nn.Module]) -> list[Tensor]:
-    return list(nn.ModuleList(modules).parameters())
-
-
 class SharedPpo(PPO):
     """The learner sets `rates` before each round. What has a rate of 0 does not learn."""
 
@@ -47,19 +45,21 @@ class SharedPpo(PPO):
     def __init__(self, envs: VectorEnv, method: Method, settings: PpoSettings) -> None:
         arguments = sb3_arguments(envs, settings) | {"batch_size": settings.rollout_steps}  # unused here
         kwargs = {"method": method, "settings": settings}
-        super().__init__(AsymmetricPolicy, RolloutEnv(envs), policy_kwargs=kwargs, **arguments)  # type: ignore[arg-type]
+        super().__init__(AsymmetricPolicy, SB3Env(envs, squash=True), policy_kwargs=kwargs, **arguments)  # type: ignore[arg-type]
         self._settings, self.rates = settings, {"policy": 0.0, "critic": 0.0}
         self.optimizers: dict[str, Soap] = {}
 
     def begin_stage(self, envs: VectorEnv, seed: int, experience: Experience, trained: Sequence[nn.Module]) -> None:
         self.policy.experience = experience
-        self.set_env(env := RolloutEnv(envs, self.policy.remember))
+        self.set_env(env := RecordingEnv(envs, self.policy.remember))
         env.seed(seed)
         groups = {
             "policy": [*parameters_of(trained), self.policy.log_std],
             "critic": parameters_of([self.policy.critic]),
         }
-        self.optimizers = {name: Soap(group, 0.9, self._settings.soap) for name, group in groups.items() if trained}
+        self.optimizers = {
+            name: Soap(group, 0.9, self._settings.soap, capped=True) for name, group in groups.items() if trained
+        }
         self._embedding_learns = self.policy.embedding_learns()
 
     def train(self) -> None:
@@ -104,7 +104,7 @@ class SharedPpo(PPO):
         """The clipped surrogate with the method's own terms, and values to log."""
         policy, clip = self.policy, self._settings.clip_range
         moments = policy.moments(batch.observations, batch.robots, batch.steps)
-        embedding = policy.method.embed(moments) if self._embedding_learns else batch.embeddings
+        embedding = policy.method.embed_fairly(moments) if self._embedding_learns else batch.embeddings
         log_probs = policy.distribution(policy.method(moments.observations, embedding)).log_prob(batch.actions).sum(1)
         log_ratio = (log_probs - batch.log_probs).clamp(max=_LARGEST_LOG_RATIO)
         ratio = log_ratio.exp()
