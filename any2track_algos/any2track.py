@@ -1,6 +1,5 @@
 """`any2track` and its two ablations: AnyAdapter, from section III-B of the paper (arXiv 2509.13833)."""
 
-from collections.abc import Sequence
 from typing import Annotated
 
 import torch
@@ -57,7 +56,7 @@ class NoAdapter(_Encoding):
         self.world_model = DenseMlp(inputs, settings.world_model_widths, state_size)
 
     def stages(self) -> list[Stage]:
-        return [Stage(policy=[self.tracker, self.ear], replay=[self.encoder, self.world_model])]
+        return [Stage(policy=[self.tracker, self.ear], replay=[self.encoder, self.world_model], encoder=self.encoder)]
 
     def replay_loss(self, experience: Experience) -> Tensor:
         """Eq. 4, in standardised units. Steps past an episode's end do not count."""
@@ -98,7 +97,7 @@ class NoWorldModel(_Encoding):
         self.adapter = nn.ParameterList(torch.zeros_like(twin) for twin in twins)
 
     def stages(self) -> list[Stage]:
-        return self._after_base(policy=[self.ear, self.adapter, self.encoder])
+        return self._after_base(Stage(policy=[self.ear, self.adapter, self.encoder]))
 
     def embed(self, moments: Moments) -> Tensor | None:
         return super().embed(moments) if self.stages()[self.stage].disturbed else None
@@ -111,10 +110,10 @@ class NoWorldModel(_Encoding):
             layers[twin] = layers[twin] + change
         return self.tracker(observations, self.ear(embedding), layers)
 
-    def _after_base(self, policy: Sequence[nn.Module], replay: Sequence[nn.Module] = ()) -> list[Stage]:
+    def _after_base(self, adapting: Stage) -> list[Stage]:
         share = self.settings.base_share
         base = [] if self.settings.init else [Stage(policy=[self.tracker], share=share, disturbed=False)]
-        return [*base, Stage(policy, replay, share=1 - share)]
+        return [*base, adapting._replace(share=1 - share)]
 
 
 class Any2Track(NoWorldModel, NoAdapter):
@@ -124,4 +123,4 @@ class Any2Track(NoWorldModel, NoAdapter):
         pass
 
     def stages(self) -> list[Stage]:
-        return self._after_base(policy=[self.ear, self.adapter], replay=[self.encoder, self.world_model])
+        return self._after_base(Stage([self.ear, self.adapter], [self.encoder, self.world_model], encoder=self.encoder))

@@ -1,7 +1,7 @@
 """The base of every adaptation method: what the policy sees, and what else it learns. An optimizer does the rest."""
 
 from collections.abc import Sequence
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple, Self
 
 import torch
 from torch import Tensor, nn
@@ -12,6 +12,7 @@ from any2track_algos.common.history import History
 from any2track_algos.common.layout import Layout
 from any2track_algos.common.networks import trunk, zero_linear
 from any2track_algos.common.settings import MethodSettings
+from any2track_envs.config import Task
 
 
 class Moments:
@@ -36,6 +37,9 @@ class Stage(NamedTuple):
     share: float = 1  # of the budget
     disturbed: bool = True
     oracle: bool = False  # whether `embed` reads privileged values
+    # The replay module that makes the embedding from a `History`, if its job is to tell a world model the dynamics.
+    # An optimizer that has a world model then trains it with that one, in place of `replay_loss`.
+    encoder: nn.Module | None = None
 
 
 class Method(nn.Module):
@@ -60,6 +64,10 @@ class Method(nn.Module):
         self.standardise_frames = Standardiser(layout.frame)
         self.standardise_privileged = Standardiser(layout.privileged.size)
 
+    @classmethod
+    def for_task(cls, task: Task, settings: Any) -> Self:
+        return cls(Layout.of(task, cls.has_history), settings)
+
     @property
     def stage(self) -> int:
         """The index in `stages` that training has reached."""
@@ -71,7 +79,7 @@ class Method(nn.Module):
 
     def fit_inputs(self, observations: Tensor, privileged: Tensor) -> None:
         """Standardise inputs by a sample of whole observations, frames included."""
-        seen, frames = observations.split([self.layout.observations.size, self.layout.frame], dim=1)
+        seen, frames = self.layout.split(observations)
         self.tracker.fit_inputs(seen)
         self.standardise_privileged.fit(privileged)
         if self.has_history:

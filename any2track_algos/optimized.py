@@ -5,7 +5,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from any2track_algos.common.budget import Budget
-from any2track_algos.common.layout import FRAME_TERM, Layout
+from any2track_algos.common.layout import FRAME_TERM
 from any2track_algos.common.method_policy import MethodPolicy, deployed_tensors
 from any2track_algos.common.mlp_policy import MlpPolicy
 from any2track_algos.common.rounds import InRounds, Learner
@@ -15,18 +15,19 @@ from any2track_algos.common.task import TASK
 from any2track_algos.common.tensors import load_arrays
 from any2track_algos.common.training_envs import TrainingEnvs
 from any2track_algos.method import Method
-from any2track_algos.optimizers.ppo.settings import PpoSettings
+from any2track_algos.optimizers.bptt.settings import check_task
+from any2track_algos.optimizers.choice import settings_class
 from any2track_envs.config import Config, Task
 
 
-def optimized(method: type) -> Any:
+def optimized(method: type, optimizer: str) -> Any:
     """The algorithm that trains `method`; None if that is no `Method`."""
     if not issubclass(method, Method):
         return None
     valid = isinstance(method.Settings, type) and issubclass(method.Settings, Method.Settings)
     members = {
         "__doc__": method.__doc__,
-        "Settings": type("Settings", (method.Settings, PpoSettings), {"__module__": __name__}) if valid else None,
+        "Settings": settings_class(method, optimizer) if valid else None,
         "added_observations": (FRAME_TERM,) if method.has_history else (),
         "method": method,
     }
@@ -39,6 +40,8 @@ class _Optimized(InRounds):
     privileged = True
 
     def check(self, config: Config) -> None:
+        if self.settings.optimizer == "bptt":
+            check_task(config)
         if missing := [term for term in self.method.privileged_terms if term not in config.privileged_observations]:
             raise ValueError(f"privileged_observations: this method needs {missing[0]!r}")
         method, name = self._build(config), self.method.__name__
@@ -49,7 +52,12 @@ class _Optimized(InRounds):
                 MethodPolicy(method).predict(np.zeros(method.layout.size))
 
     def start(self, envs: TrainingEnvs, budget: Budget, seed: int, saved: Arrays | None) -> Learner:
-        from any2track_algos.optimizers.ppo.learner import PpoLearner  # Stable-Baselines3, which only training needs
+        # Imported late: only training needs them.
+        if self.settings.optimizer == "bptt":
+            from any2track_algos.optimizers.bptt.learner import BpttLearner
+
+            return BpttLearner(self.method, envs, self.settings, budget, seed, saved)
+        from any2track_algos.optimizers.ppo.learner import PpoLearner
 
         return PpoLearner(lambda: self._build(envs.config), envs, self.settings, budget, seed, saved)
 
@@ -67,7 +75,7 @@ class _Optimized(InRounds):
         return super().load_oracle(run_folder)
 
     def _build(self, task: Task) -> Method:
-        return self.method(Layout.of(task, self.method.has_history), self.settings)
+        return self.method.for_task(task, self.settings)
 
     def _load(self, run_folder: RunFolder) -> Method:
         method, arrays = self._build(run_folder.read_plan().config), run_folder.read_arrays(POLICY)

@@ -12,7 +12,7 @@ from any2track_algos.algorithm import Algorithm
 from any2track_algos.common.budget import Limit
 from any2track_algos.common.mlp_policy import Mlp, MlpPolicy
 from any2track_algos.common.run_folder import Plan, RunFolder
-from any2track_algos.common.settings import TrackerSettings
+from any2track_algos.common.settings import MethodSettings
 from any2track_algos.plugins import find_algorithm, load_policy
 from any2track_envs.config import Config
 from any2track_envs.core import check_terms
@@ -34,7 +34,8 @@ def plan_run(
     What is not given comes from the `stored` plan, if the run is resumed, or else from the defaults.
     Only the budget of a stored plan may change.
     """
-    given, found = dict(given), find_algorithm(method)
+    given, kept = dict(given), stored.settings if stored else {}
+    found = find_algorithm(method, kept.get("optimizer") or given.get("optimizer"))
     limits = {name: given.pop(name) for name in Limit.model_fields if name in given}
     budget = Limit(**limits) if limits else stored.budget if stored else Limit(minutes=DEFAULT_MINUTES)
     env = short_name(given.pop("env", stored.env if stored else "Tracking"))
@@ -71,10 +72,10 @@ def _choose(found: type[Algorithm], env: str, given: dict[str, Any], stored: Pla
     """The task and the algorithm's settings."""
     check_names("setting", given, [*Config.model_fields, *found.Settings.model_fields])
     inherited = {}
-    if "init" in given and issubclass(found.Settings, TrackerSettings):
+    if "init" in given and issubclass(found.Settings, MethodSettings):
         given["init"] = str(Path(given["init"]).expanduser().absolute())
         if not stored:
-            inherited = _inherited(given["init"], found)
+            inherited = _inherited(given["init"])
     given = inherited | given
     changes = {name: given.pop(name) for name in Config.model_fields if name in given}
     config = (stored.config if stored else Config(**{**found.config, **preset(env)})).replace(**changes)
@@ -89,14 +90,12 @@ def _choose(found: type[Algorithm], env: str, given: dict[str, Any], stored: Pla
     return config, settings
 
 
-def _inherited(init: str, found: type[Algorithm]) -> dict[str, Any]:
+def _inherited(init: str) -> dict[str, Any]:
     """The settings that a run must share with the tracker that it starts from."""
     tracker, plan = load_tracker(init), RunFolder(init).read_plan()
     inherited = {name: getattr(plan.config, name) for name in _TRACKERS_TASK}
     inherited["policy_widths"] = tuple(len(bias) for bias in tracker.biases[:-1])
     if plan.settings.get("mirrored") is False:
-        if "mirrored" not in found.Settings.model_fields:
-            raise ValueError(f"init: this method treats left and right alike, and {init} was trained not to")
         inherited["mirrored"] = False
     return inherited
 

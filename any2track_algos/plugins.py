@@ -53,11 +53,14 @@ def import_plugin(module: str) -> ModuleType:
         raise ValueError(f"the plug-in {module!r} failed to load: {type(error).__name__}: {error}") from error
 
 
-def find_algorithm(name: str, may_import: bool = True) -> type[Algorithm]:
-    """A name that comes from a file may not import anything that is not an installed entry point."""
+def find_algorithm(name: str, optimizer: str | None = None, may_import: bool = True) -> type[Algorithm]:
+    """A method is paired with `optimizer`, by default PPO.
+
+    A name that comes from a file may not import anything that is not an installed entry point.
+    """
     if ":" not in name:
         check_names("method", [name], method_names())
-        return _as_algorithm(name, load_plugin(ENTRY_POINT_GROUP, name))
+        return _as_algorithm(name, load_plugin(ENTRY_POINT_GROUP, name), optimizer)
     path, _, attribute = name.partition(":")
     module = sys.modules.get("__main__" if path == _script_name() else path)
     if not (module or may_import):
@@ -68,14 +71,14 @@ def find_algorithm(name: str, may_import: bool = True) -> type[Algorithm]:
     members = vars(module or import_plugin(path))
     if attribute not in members:
         raise ValueError(f"unknown method {name!r}: the module has no {attribute!r}")
-    return _as_algorithm(name, members[attribute])
+    return _as_algorithm(name, members[attribute], optimizer)
 
 
-def _as_algorithm(name: str, found: Any) -> type[Algorithm]:
+def _as_algorithm(name: str, found: Any, optimizer: str | None) -> type[Algorithm]:
     if isinstance(found, type) and not issubclass(found, Algorithm):
         from any2track_algos.optimized import optimized  # torch, which an algorithm may not need
 
-        found = optimized(found)
+        found = optimized(found, optimizer or "ppo")
     if not (isinstance(found, type) and issubclass(found, Algorithm)):
         raise ValueError(f"unknown method {name!r}: it is no subclass of any2track_algos.Algorithm or Method")
     if inspect.isabstract(found):
@@ -109,7 +112,7 @@ def load_policy(run: str | os.PathLike[str], *, oracle: bool = False) -> Trained
     """
     folder = RunFolder(run)
     plan = folder.read_plan()
-    found = find_algorithm(plan.method, may_import=False)
+    found = find_algorithm(plan.method, plan.settings.get("optimizer"), may_import=False)
     algorithm = found(found.Settings(**plan.settings))
     policy = algorithm.load_oracle(folder) if oracle else algorithm.load(folder)
     check_policy(policy)

@@ -48,8 +48,7 @@ def train(
     started = time.monotonic() if started is None else started
     given = {name: value for name, value in arguments.items() if value is not None}
     method = method_name(method)
-    found = find_algorithm(method)
-    if resume and not found.resumes:
+    if resume and not find_algorithm(method).resumes:
         raise ValueError(f"{method} cannot resume; train it again in another folder")
     with ExitStack() as stack:
         folder, plan, library = _open_run(stack, method, motions, given, out, resume)
@@ -60,6 +59,7 @@ def train(
                 warnings.warn(f"{folder.path} has already spent that budget; give a larger one to go on", stacklevel=2)
                 return folder.path
             budget = Budget(plan.budget, started - float(seconds), int(steps))
+        found = find_algorithm(method, plan.settings.get("optimizer"))
         algorithm = found(found.Settings(**plan.settings))
         envs = TrainingEnvs(library, plan.config, algorithm.settings.num_envs, found.privileged, budget)
         envs.reset(seed=plan.seed)

@@ -9,7 +9,6 @@ from any2track_algos.common.budget import Budget
 from any2track_algos.common.experience import MOST_AHEAD, Experience
 from any2track_algos.common.history import HISTORY_STEPS
 from any2track_algos.common.soap import Soap
-from any2track_algos.common.threads import thread_count, torch_threads
 from any2track_algos.method import Method, Stage
 
 _LEAST_REPLAY_STEPS = MOST_AHEAD + 16  # of each robot, however many there are
@@ -20,12 +19,10 @@ def parameters_of(modules: Iterable[nn.Module]) -> list[Tensor]:
 
 
 class Course:
-    experience: Experience
     replay_optimizer: Soap
 
-    def __init__(self, method: Method, budget: Budget, recent_steps: int, soap: bool) -> None:
-        """The optimizer may ask for the histories of the `recent_steps`."""
-        self._method, self._budget, self._recent_steps, self._soap = method, budget, recent_steps, soap
+    def __init__(self, method: Method, soap: bool) -> None:
+        self._method, self._soap = method, soap
         self._stages = method.stages()
         total = sum(stage.share for stage in self._stages)
         self._ends = [0, *accumulate(stage.share / total for stage in self._stages)]
@@ -38,31 +35,37 @@ class Course:
     def in_last_stage(self) -> bool:
         return self._method.stage == len(self._stages) - 1
 
-    @property
-    def progress(self) -> float:
+    def progress(self, budget: Budget) -> float:
         """Through the present stage's share of the budget; from 1 on, the next stage is due."""
         start, end = self._ends[self._method.stage : self._method.stage + 2]
-        return (self._budget.spent - start) / (end - start)
+        return (budget.spent - start) / (end - start)
 
     def enter(self, index: int) -> None:
-        method, settings = self._method, self._method.settings
-        method.stage, kept = index, self._recent_steps
-        if self.stage.replay:
-            kept = max(kept, settings.replay_size // settings.num_envs, _LEAST_REPLAY_STEPS)
-        length = kept + (HISTORY_STEPS if method.has_history or self.stage.replay else 0)
-        self.experience = Experience(settings.num_envs, length, method.layout.frame, method.layout.privileged.size)
+        self._method.stage = index
         self.replay_optimizer = Soap(parameters_of(self.stage.replay), 0.9, self._soap, capped=True)
         self._train_only(self.stage.policy)
 
-    def learn_from_replay(self, rate_factor: float) -> dict[str, float]:
+    def new_experience(self, recent_steps: int) -> Experience:
+        """With room for the stage's replay, and for the histories of the `recent_steps` that the optimizer asks for."""
+        method, settings, kept = self._method, self._method.settings, recent_steps
+        if self.stage.replay:
+            kept = max(kept, settings.replay_size // settings.num_envs, _LEAST_REPLAY_STEPS)
+        length = kept + (HISTORY_STEPS if method.has_history or self.stage.replay else 0)
+        return Experience(settings.num_envs, length, method.layout.frame, method.layout.privileged.size)
+
+    def weights_of(self, modules: Iterable[nn.Module]) -> dict[str, Tensor]:
+        """By their names in the method."""
+        chosen = set(parameters_of(modules))
+        return {name: weight for name, weight in self._method.named_parameters() if weight in chosen}
+
+    def learn_from_replay(self, experience: Experience, rate_factor: float) -> dict[str, float]:
         settings = self._method.settings
         if not (self.stage.replay and settings.replay_updates):
             return {}
         self._train_only(self.stage.replay)
-        with torch_threads(thread_count()):
-            for _ in range(settings.replay_updates):
-                loss = self._method.replay_loss(self.experience)
-                self.replay_optimizer.minimise(loss, rate_factor * settings.replay_rate)
+        for _ in range(settings.replay_updates):
+            loss = self._method.replay_loss(experience)
+            self.replay_optimizer.minimise(loss, rate_factor * settings.replay_rate)
         self._train_only(self.stage.policy)
         return {"replay_loss": loss.item()}
 

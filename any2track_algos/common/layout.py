@@ -11,7 +11,7 @@ from any2track_algos.common.symmetry import Halves
 from any2track_envs.config import Task
 from any2track_envs.registry import Registry
 from any2track_envs.robot import NUM_JOINTS, mirror_joints
-from any2track_envs.state import STATE_SIZE, Reference, State, mirror_states, with_feet_height
+from any2track_envs.state import STATE_SIZE, Array, Reference, State, mirror_states, with_feet_height
 from any2track_envs.task.observations import MAX_LOOKAHEAD, OBSERVATIONS, PRIVILEGED_OBSERVATIONS, View
 from any2track_envs.world.disturbances import DYNAMICS_SIZE, mirror_dynamics
 
@@ -68,6 +68,10 @@ class Layout(NamedTuple):
     @property
     def privileged(self) -> Features:
         return sum(self.privileged_terms.values(), NOTHING)
+
+    def split(self, whole: Array) -> tuple[Array, Array]:
+        """Whole observations (N, size) as the tracker's part and the frame."""
+        return whole[:, : self.observations.size], whole[:, self.observations.size :]
 
     def columns(self, term: str) -> slice:
         """Where a term lies among the privileged values."""

@@ -31,7 +31,7 @@ class MethodPolicy:
         if isinstance(observations, dict) != self.oracle:
             raise ValueError(f"this policy needs an environment made with privileged={self.oracle}")
         given = as_observations(observations["policy"] if self.oracle else observations, layout.size)
-        seen, frame = torch.tensor(given).view(-1, layout.size).split([layout.observations.size, layout.frame], dim=1)
+        seen, frame = layout.split(torch.tensor(given).view(-1, layout.size))
         frames = frame = method.standardise_frames(frame)[:, None].expand(-1, HISTORY_STEPS, -1)
         if state is not None:
             frames = torch.cat([torch.from_numpy(state)[:, 1:], frame[:, :1]], dim=1)

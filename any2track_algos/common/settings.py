@@ -1,6 +1,6 @@
 """Settings that several methods and optimizers share."""
 
-from typing import Annotated, Literal
+from typing import Annotated
 
 from pydantic import AfterValidator, Field, NonNegativeInt, PositiveFloat
 
@@ -26,16 +26,11 @@ class AlgorithmSettings(Settings):
     """Robots in the simulator."""
 
 
-class TrackerSettings(Settings):
+class MethodSettings(Settings):
     init: str | None = None
     """A run of ppo or bptt to start from. Its observations, action map and widths are taken over."""
     policy_widths: Widths = (256, 256, 128)
     """Hidden layers of the policy."""
-
-
-class MethodSettings(TrackerSettings):
-    optimizer: Literal["ppo"] = "ppo"
-    """How the policy improves."""
     mirrored: bool = True
     """Make the tracker and the critic treat left and right alike, which halves their cost."""
 

@@ -10,7 +10,7 @@ from any2track_envs.world.randomness import EpisodeRandom
 
 # Half-widths of the uniform noise in the paper's code, which has no heading; that takes gravity's.
 _NOISE = {"gravity": 0.05, "heading": 0.05, "ang_vel": 0.2, "joint_pos": 0.03, "joint_vel": 1.5}
-_NOISE_WIDTH = np.repeat(list(_NOISE.values()), [FIELDS[name] for name in _NOISE])
+NOISE_WIDTH = np.repeat(list(_NOISE.values()), [FIELDS[name] for name in _NOISE])
 
 
 DYNAMICS_SIZE = 5 + 2 * NUM_JOINTS
@@ -108,5 +108,5 @@ class Sensors:
         if self._config.joint_offset:
             readings[:, COLUMNS["joint_pos"]] += self.joint_offset[ids]
         if level := self._config.sensor_noise:
-            readings += _NOISE_WIDTH * self._random.uniform(ids, -level, level, SENSED_SIZE)
+            readings += NOISE_WIDTH * self._random.uniform(ids, -level, level, SENSED_SIZE)
         return readings

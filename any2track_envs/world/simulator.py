@@ -39,7 +39,7 @@ class Simulator:
         self._sensordata = self.batch.bind("sensordata")
         self.self_collisions = self._sensordata[:, SELF_COLLISIONS, None]
         self.origin = np.zeros((count, 2))  # where the motion's own origin lies in each world
-        self._delay = np.zeros((count, 1))  # in substeps
+        self.delay = np.zeros((count, 1))  # as a share of a control step
         self._random = EpisodeRandom(count)
         self.dynamics = Dynamics(config, self.batch, self._random)
         self.pushes = Pushes(config, self.batch, self._random)
@@ -53,7 +53,7 @@ class Simulator:
         self.sensors.redraw(ids)
         self.pushes.schedule(ids)
         self._custom.restart(ids, seeds)
-        self._delay[ids] = self._random.uniform(ids, *self.config.action_delay) / CONTROL_DT * self.config.substeps
+        self.delay[ids] = self._random.uniform(ids, *self.config.action_delay) / CONTROL_DT
         self.batch.reset(ids, stage=_NO_STAGE)
         self.qpos[ids], self.qvel[ids], self._ctrl[ids] = qpos, qvel, qpos[:, 7:]
         if self.terrain:
@@ -98,9 +98,10 @@ class Simulator:
 
     def _step_delayed(self, ids: np.ndarray, targets: np.ndarray) -> None:
         """The substep in which the new target arrives gets a blend, so that a delay need not be a whole number."""
-        arrived = np.clip(np.arange(1, self.config.substeps + 1) - self._delay[ids], 0, 1)[:, :, None]
+        substeps = self.config.substeps
+        arrived = np.clip(np.arange(1, substeps + 1) - self.delay[ids] * substeps, 0, 1)[:, :, None]
         old = self._ctrl[ids, None]
-        self.batch.rollout(self.config.substeps, old + arrived * (targets[:, None] - old), record=(), ids=ids)
+        self.batch.rollout(substeps, old + arrived * (targets[:, None] - old), record=(), ids=ids)
         self._ctrl[ids] = targets
 
     def _raise_clear(self, ids: np.ndarray) -> None:

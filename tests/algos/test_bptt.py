@@ -2,34 +2,50 @@ import json
 import subprocess
 import sys
 
+import mujoco
 import numpy as np
 import pytest
 import torch
 
 from any2track_algos import load_policy, train
 from any2track_algos.common.task import TASK
-from any2track_algos.optimizers.bptt.actor import ActorCritic
+from any2track_algos.optimizers.bptt.circumstances import Circumstances, Journey
 from any2track_algos.optimizers.bptt.collector import Collector
 from any2track_algos.optimizers.bptt.imagination import Imagination
 from any2track_algos.optimizers.bptt.replay import Replay, Starts
-from any2track_algos.optimizers.bptt.settings import BpttSettings
+from any2track_algos.optimizers.bptt.senses import Recall, Senses
 from any2track_algos.optimizers.bptt.tensor_state import TensorReference, TensorState
-from any2track_algos.optimizers.bptt.world_model import WorldModel
+from any2track_algos.optimizers.bptt.world_model import ExtraInputs, WorldModel
+from any2track_algos.plugins import find_algorithm
+from any2track_algos.ppo import Ppo
 from any2track_envs import Config, Motion, Reward, evaluate
 from any2track_envs.core import Episodes
 from any2track_envs.motion.library import Library
 from any2track_envs.robot import mirror_joints
 from any2track_envs.state import COLUMNS, mirror_states
-from any2track_envs.task.observations import View
 from any2track_envs.task.rewards import Scorer, Step
-from tests.helpers import SHARED, TINY, needs_shared, standing
+from tests.helpers import SHARED, TINY, live_data, make, needs_shared, standing
+
+
+def started(clips, count=8, **changes):
+    config = Config(**TASK).replace(observations=(*TASK["observations"], "history_frame"), **changes)
+    episodes = Episodes(Library(list(clips.values())), config, count)
+    episodes.reset(episodes.everyone, np.random.default_rng(0))
+    return episodes
+
+
+def starts_of(episodes):
+    return Starts(episodes.states.copy(), episodes.last_action.copy(), episodes.rows.copy(), Circumstances.of(episodes))
+
+
+def tiny(name, config):
+    found = find_algorithm(name, "bptt")
+    return found.method.for_task(config, found.Settings(**TINY))
 
 
 @pytest.fixture
 def episodes(clips):
-    episodes = Episodes(Library(list(clips.values())), Config(**TASK), 8)
-    episodes.reset(episodes.everyone, np.random.default_rng(0))
-    return episodes
+    return started(clips)
 
 
 def test_imagination_sees_and_earns_what_the_environment_does(episodes):
@@ -41,18 +57,14 @@ def test_imagination_sees_and_earns_what_the_environment_does(episodes):
     score = Scorer(episodes.config.rewards)
     np.testing.assert_allclose(score(imagined), score(real), atol=1e-7, rtol=1e-5)
     ahead = episodes.library.lookahead(episodes.rows)
-    view = View(
-        imagined.robot,
-        imagined.action,
-        imagined.target,
-        lambda frames: TensorReference(torch.from_numpy(ahead(frames).vector)),
-    )
-    seen = ActorCritic(episodes.config, BpttSettings()).observe(view)
+    references = [TensorReference(torch.from_numpy(ahead(frames).vector)) for frames in range(13)]
+    senses = Senses(episodes.config, starts_of(episodes))
+    seen = senses.observe(senses.view(imagined.robot, imagined.action, references))
     np.testing.assert_allclose(seen, episodes.observe(episodes.everyone), atol=1e-6)
 
 
 def test_the_world_model_is_symmetric(episodes):
-    model, target = WorldModel((16, 16)), episodes.last_target + 0.1
+    model, target = WorldModel((16, 16), ExtraInputs()), episodes.last_target + 0.1
     for parameter in model.parameters():
         parameter.data += 0.1 * torch.randn_like(parameter)
 
@@ -67,7 +79,7 @@ def test_an_untrained_world_model_coasts_along_the_reference(clips):
     """With no forces, one step's integration must turn gravity, heading and velocity the right way."""
     frames = torch.from_numpy(Library([clips["turn_walking"]]).table[100:200, :71])
     now, following = TensorState(frames[:-1]), TensorState(frames[1:])
-    predicted = TensorState(WorldModel((8,))(now, now.joint_pos).detach())
+    predicted = TensorState(WorldModel((8,), ExtraInputs())(now, now.joint_pos).detach())
     for field in ("heading", "joint_pos"):
         missed, moved = (getattr(state, field) - getattr(following, field) for state in (predicted, now))
         assert missed.norm() < 0.25 * moved.norm()
@@ -78,10 +90,11 @@ def test_no_window_spans_a_reset_or_the_rings_seam():
     clock = np.zeros((5, 1))
     for _ in range(700):
         broken = rng.random(5) < 0.1
-        replay.add(Starts(clock, clock, clock[:, 0]), clock, broken, trouble=0)
+        replay.add(Starts(clock, clock, clock[:, 0], Circumstances(*[clock] * 5)), clock, broken, trouble=0)
         clock = clock + 1 + 1000 * broken[:, None]
-    states, targets = replay.windows(rng, 3000)
-    assert states.shape == (5, 3000, 71)
+    places, states, targets = replay.windows(rng, 3000)
+    assert states.shape == (5, 3000, 1)
+    np.testing.assert_array_equal(replay.at(places).circumstances.xy, states[0])
     assert (np.diff(states, axis=0) == 1).all()
     np.testing.assert_array_equal(targets[..., 0], states[:-1, :, 0])
 
@@ -90,28 +103,102 @@ def test_collected_windows_hold_no_reset_and_no_push():
     """In free fall, horizontal speed and height change smoothly unless the robot is kicked or put back."""
     config = Config(**TASK).replace(max_height_error=9, push_speed=(3, 3), push_interval=(0.1, 0.3))
     library = Library([Motion(standing(20, height=9))])
-    collector = Collector(library, config, BpttSettings(**TINY), seed=0, threads=1)
+    collector = Collector(Ppo, TINY, library, config, seed=0, threads=1)
     collector.begin()
-    states, _ = collector._windows(500)
+    states = collector._windows(500)[1].numpy()
     assert states.shape[1] == 500
     assert (np.diff(states[..., -1], axis=0) < 0).all()
     assert abs(np.diff(states[..., COLUMNS["lin_vel"]], axis=0)).max() < 1.5
 
 
 def test_actions_that_are_stuck_at_their_bounds_come_back(episodes):
-    imagination = Imagination(episodes.library, episodes.config, BpttSettings(**TINY))
-    starts = Starts(episodes.states, episodes.last_action, episodes.rows)
-    bias = imagination.agent.actor.biases[-1]
+    method, starts = tiny("ppo", episodes.config), starts_of(episodes)
+    imagination, bias = Imagination(method, episodes.library, episodes.config), method.tracker.biases[-1]
+    imagination.begin_stage(method.stages()[0])
     bias.data += 100  # far enough for tanh's slope to be exactly 0
     for _ in range(5):
-        imagination.improve(starts, rate=0.01, discount=0.97)
+        imagination.improve(starts, None, rate=0.01, discount=0.97)
     assert (bias[:-1] < 99.98).all()  # the last slot is padding
 
 
-def test_the_critic_can_see_what_the_policy_sees_once_more():
-    config = Config(**TASK).replace(privileged_observations=("true_state", "root_error"))
-    agent = ActorCritic(config, BpttSettings())
-    assert agent.critic.inputs.size == agent.actor.inputs.size + 68 + 12
+def test_imagined_sensors_have_the_environments_errors(clips):
+    episodes = started({"stand": clips["stand"]}, count=400, sensor_noise=1, joint_offset=0.05)
+    starts, frames = starts_of(episodes), episodes.library.lookahead(episodes.rows)
+    references = [TensorReference(torch.from_numpy(frames(ahead).vector)) for ahead in range(13)]
+    senses = Senses(episodes.config, starts)
+    view = senses.view(TensorState(torch.from_numpy(starts.states)), torch.from_numpy(starts.last_actions), references)
+    clean = Senses(episodes.config.undisturbed(), starts).observe(view).numpy()
+    imagined, real = senses.observe(view).numpy() - clean, episodes.observe(episodes.everyone) - clean
+    np.testing.assert_allclose(imagined.std(0), real.std(0), rtol=0.2, atol=1e-5)
+    assert np.corrcoef(imagined[:, 6], real[:, 6])[0, 1] > 0.6  # the first encoder's offset is the robot's own
+
+
+class Spy:
+    """A model that keeps what it is given, and answers with the simulator's next state."""
+
+    def __init__(self, extra_inputs, answer):
+        self.extra_inputs, self.answer = extra_inputs, answer
+
+    def __call__(self, state, target, extras, ground=None):
+        self.target, self.extras, self.ground = target, extras, ground
+        return self.answer
+
+
+def test_the_model_is_given_the_target_that_the_motors_got_on_average(clips):
+    episodes = started(clips, action_delay=(0.005, 0.005), joint_offset=0.05, torso_mass=(-3, 6))
+    starts, spy = starts_of(episodes), Spy(ExtraInputs(dynamics=True, delay=True), None)
+    journey, first = Journey(spy, starts.circumstances, None), torch.from_numpy(episodes.last_target)
+    for before, target in (first, first + 1), (first + 1, first - 1):
+        journey(None, target)
+        np.testing.assert_allclose(spy.target, (before + 3 * target).numpy() / 4 - starts.circumstances.joint_offset, atol=1e-6)
+    np.testing.assert_array_equal(spy.extras[0], episodes.simulator.dynamics.drawn)
+
+
+def test_the_model_is_given_the_ground_that_mujoco_has_under_the_soles(clips):
+    env = make("Terrain", task=Config(**TASK).task)
+    env.reset(seed=3, options={"clip": "turn_walking", "frame": 150})
+    episodes, simulator = env.episodes, env.episodes.simulator
+    starts, (model, data) = starts_of(episodes), live_data(env)
+    soles = [
+        f"{side}_{part}_{edge}" for side in ("left", "right") for part in ("heel", "toe") for edge in ("outer", "inner")
+    ]
+    floor = np.flatnonzero(model.geom_type == mujoco.mjtGeom.mjGEOM_HFIELD)[0]
+    places = [data.qpos[:2], *(data.geom(name).xpos[:2] for name in soles)]
+    ground = np.array([1 - ray_down(model, data, floor, np.r_[place, 1]) for place in places])
+    env.step(np.zeros(29))
+    answer = episodes.states.copy()
+    answer[:, -1] = simulator.qpos[0, 2] - ground[0]  # a model measures from the ground where the step began
+    spy = Spy(ExtraInputs(), torch.from_numpy(answer))
+    journey = Journey(spy, starts.circumstances, simulator.terrain)
+    following = journey(TensorState(torch.from_numpy(starts.states)), torch.zeros(1, 29))
+    assert np.ptp(ground) > 0.015
+    np.testing.assert_allclose(spy.ground[0, :8], ground[1:] - ground[0], atol=3e-3)
+    np.testing.assert_allclose(following, episodes.states, atol=3e-3)
+
+
+def ray_down(model, data, geom, origin):
+    return mujoco.mj_rayHfield(model, data, geom, origin, np.array([0, 0, -1.0]))
+
+
+@pytest.mark.parametrize(
+    ("name", "told", "guesses"), [("ppo", True, False), ("rma", True, False), ("any2track", False, True)]
+)
+def test_baselines_imagine_with_the_true_dynamics_and_any2track_with_its_embedding(name, told, guesses, episodes):
+    config = episodes.config.replace(torso_mass=(-3, 6), privileged_observations=Config().privileged_observations)
+    inputs = ExtraInputs.of(config, tiny(name, config))
+    assert (inputs.dynamics, inputs.embedding > 0) == (told, guesses)
+
+
+def test_an_imagined_history_rolls_as_a_real_one_does(episodes):
+    method, starts, seen = tiny("dual-history", episodes.config), starts_of(episodes), []
+    past, imagined = torch.randn(8, 79, 93), torch.randn(3, 8, 93)
+    method.long.register_forward_pre_hook(lambda _, given: seen.append(given[0].frames()))
+    senses, reference = Senses(episodes.config, starts), TensorReference(torch.from_numpy(episodes.library.table[:8]))
+    view = senses.view(TensorState(torch.from_numpy(starts.states)), torch.zeros(8, 29), [reference])
+    recall = Recall(method, senses, past.numpy(), horizon=3)
+    for frame in imagined:
+        recall(None, frame, view)
+    assert seen[0].equal(past) and seen[2].equal(torch.cat([past[:, 2:], imagined[1:].transpose(0, 1)], dim=1))
 
 
 @pytest.mark.parametrize("term", ["torque", "body_rotation", "body_linear_velocity"])

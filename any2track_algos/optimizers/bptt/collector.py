@@ -1,20 +1,24 @@
 """The half of the learner that faces the simulator: it gathers experience and fits the world model to it."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
+from torch import Tensor
 
+from any2track_algos.common.course import Course, parameters_of
+from any2track_algos.common.experience import Experience
+from any2track_algos.common.history import NO_HISTORY, History
 from any2track_algos.common.run_folder import Arrays
 from any2track_algos.common.soap import Soap
 from any2track_algos.common.tensors import load_arrays, to_arrays
 from any2track_algos.common.training_envs import measures_of
-from any2track_algos.optimizers.bptt.actor import ActorCritic
-from any2track_algos.optimizers.bptt.replay import Replay, Starts
+from any2track_algos.method import Method, Moments
+from any2track_algos.optimizers.bptt.circumstances import Circumstances, Journey
+from any2track_algos.optimizers.bptt.replay import RECENT_STEPS, Places, Replay, Starts
 from any2track_algos.optimizers.bptt.schedule import Round
-from any2track_algos.optimizers.bptt.settings import BpttSettings
-from any2track_algos.optimizers.bptt.tensor_state import TensorState
-from any2track_algos.optimizers.bptt.world_model import WorldModel, features
+from any2track_algos.optimizers.bptt.world_model import ExtraInputs, WorldModel, open_loop_loss
+from any2track_algos.optimizers.choice import settings_class
 from any2track_envs.config import Config
 from any2track_envs.core import Episodes, Outcome
 from any2track_envs.motion.library import Library
@@ -27,56 +31,100 @@ _TROUBLING_SAG, _TROUBLING_SPEED = 0.2, 2.0  # m and m/s off the reference
 
 class Report(NamedTuple):
     model: Arrays
+    replayed: Arrays  # the method's weights that are trained here
     starts: Starts
+    frames: np.ndarray | None  # the starts' histories
     measures: dict[str, float]
 
 
 class Collector:
-    def __init__(self, library: Library, config: Config, settings: BpttSettings, seed: int, threads: int) -> None:
+    def __init__(
+        self, method: type[Method], values: dict[str, Any], library: Library, config: Config, seed: int, threads: int
+    ) -> None:
+        """The settings come as their `values`: their class is made on the spot, so it cannot cross processes."""
         torch.set_num_threads(threads)
         torch.manual_seed(seed)
-        self._settings, self._rng = settings, np.random.default_rng(seed)
-        self._agent, self._model = ActorCritic(config, settings), WorldModel(settings.model_widths)
+        self._settings: Any = settings_class(method, "bptt")(**values)
+        self._library, self._config, self._threads, self._rng = library, config, threads, np.random.default_rng(seed)
+        self._method = method.for_task(config, self._settings)
+        self._course = Course(self._method, soap=True)
+        self._model = WorldModel(self._settings.model_widths, ExtraInputs.of(config, self._method))
         self._optimizer = Soap(self._model.parameters(), momentum=0.9)
-        self._replay = Replay(settings.buffer_size, settings.num_envs, settings.model_window)
-        self._episodes = Episodes(library, config, settings.num_envs, threads)
-        self._episodes.reset(self._episodes.everyone, self._rng)
+        self._experience: Experience | None = None
+        self._open(config)
 
     def begin(self) -> Report:
-        """Start from nothing. The report's starts are a large sample, for standardising inputs."""
+        """Start from nothing, under all disturbances. The report's starts are a large sample, for standardising."""
         measures = self._collect(FILL_STEPS)
-        states, targets = map(torch.from_numpy, self._windows(_SAMPLE_SIZE))
-        self._model.network.fit_inputs(features(TensorState(states[0]), targets[0]))
+        places, states, targets = self._windows(_SAMPLE_SIZE)
+        self._model.fit_inputs(states[0], targets[0], self._replay.at(places).circumstances)
         return self._report(measures, _SAMPLE_SIZE, hard_share=0)
 
-    def resume(self, actor: Arrays, saved: Arrays) -> Report:
-        """Go on from `save`. Experience is not saved, so some is gathered first."""
-        load_arrays(self._tensors(), saved)
-        load_arrays(self._agent.actor.state_dict(), actor)
-        self._episodes.sampler.restore(saved["failures"])
-        return self._report(self._collect(4 * FILL_STEPS), self._settings.policy_batch, self._settings.hard_starts)
+    def enter(self, weights: Arrays, saved: Arrays | None) -> tuple[Report, int]:
+        """Begin the stage that the method's `weights` are in, or go on from `save`. Also returns the steps taken."""
+        method, course, settings = self._method, self._course, self._settings
+        load_arrays(method.state_dict(), weights)
+        course.enter(method.stage)
+        method.requires_grad_()  # nothing here takes the policy's gradient
+        config = self._config if course.stage.disturbed else self._config.undisturbed()
+        if method.has_history or course.stage.replay or config != self._episodes.config:
+            self._open(config)
+        if method.has_history or course.stage.replay:
+            self._experience = course.new_experience(self._replay.length if course.stage.encoder else RECENT_STEPS)
+        if saved:
+            load_arrays(self._tensors(), saved)
+            self._episodes.sampler.restore(saved["failures"])
+        # Experience is not saved, so a resumed run gathers more.
+        steps = 0 if self._filled else 4 * FILL_STEPS if saved else FILL_STEPS
+        measures = self._collect(steps) if steps else {}
+        return self._report(measures, settings.policy_batch, settings.hard_starts), steps * settings.num_envs
 
     def save(self) -> Arrays:
         return to_arrays(self._tensors()) | {"failures": self._episodes.sampler.failures}
 
-    def run_round(self, actor: Arrays, plan: Round) -> Report:
-        load_arrays(self._agent.actor.state_dict(), actor)
+    def run_round(self, weights: Arrays, plan: Round) -> Report:
+        stage = self._course.stage
+        load_arrays(self._course.weights_of(stage.policy), weights)
         measures = self._collect(plan.collect_steps)
-        for _ in range(self._settings.model_updates):
-            loss = self._model.loss(*map(torch.from_numpy, self._windows(plan.model_batch)))
-            self._optimizer.minimise(loss, plan.model_rate)
-        return self._report(measures | {"model_loss": loss.item()}, plan.policy_batch, self._settings.hard_starts)
+        for _ in range(self._settings.model_updates if stage.policy else 0):
+            measures["model_loss"] = self._fit_model(plan)
+        if self._experience and not stage.encoder:
+            measures |= self._course.learn_from_replay(self._experience, plan.decay)
+        return self._report(measures, plan.policy_batch, self._settings.hard_starts)
+
+    def _open(self, config: Config) -> None:
+        settings, self._filled = self._settings, False
+        self._replay = Replay(settings.buffer_size, settings.num_envs, settings.model_window)
+        self._episodes = Episodes(self._library, config, settings.num_envs, self._threads)
+        self._episodes.reset(self._episodes.everyone, self._rng)
+        self._starting = np.ones(settings.num_envs, bool)
+
+    def _fit_model(self, plan: Round) -> float:
+        """Where the stage has an encoder, the model reads its embedding, and this loss alone trains it."""
+        places, states, targets = self._windows(plan.model_batch)
+        encoder = self._course.stage.encoder
+        embedding = encoder(self._history(places)) if encoder else None
+        journey = Journey(
+            self._model, self._replay.at(places).circumstances, self._episodes.simulator.terrain, embedding
+        )
+        loss = open_loop_loss(journey, states, targets)
+        own, replayed = list(self._model.parameters()), parameters_of(self._course.stage.replay if encoder else [])
+        gradients = torch.autograd.grad(loss, own + replayed, materialize_grads=True)
+        self._optimizer.step(gradients[: len(own)], plan.model_rate)
+        if encoder:
+            self._course.replay_optimizer.step(gradients[len(own) :], plan.decay * self._settings.replay_rate)
+        return loss.item()
 
     @torch.no_grad()
     def _collect(self, steps: int) -> dict[str, float]:
         episodes, everyone = self._episodes, self._episodes.everyone
-        failures, link_error = 0.0, 0.0
+        failures, link_error, self._filled = 0.0, 0.0, True
         for _ in range(steps):
-            before = Starts(episodes.states.copy(), episodes.last_action.copy(), episodes.rows.copy())
-            actions = self._agent.act(torch.from_numpy(episodes.observe(everyone)))
+            now = episodes.states.copy(), episodes.last_action.copy(), episodes.rows.copy()
+            before, actions = Starts(*now, Circumstances.of(episodes)), self._act()
             actions += self._settings.collect_noise * torch.rand(len(actions), 1) * torch.randn_like(actions)
             outcome = episodes.step(everyone, actions.numpy())
-            ended = outcome.terminated | outcome.truncated
+            self._starting = ended = outcome.terminated | outcome.truncated
             self._replay.add(before, outcome.step.target, ended | episodes.simulator.pushes.pushed, _trouble(outcome))
             if ended.any():
                 episodes.reset(np.flatnonzero(ended), self._rng)
@@ -84,20 +132,41 @@ class Collector:
             link_error += float(outcome.link_error.mean())
         return measures_of(failures / steps, link_error / steps)
 
-    def _windows(self, count: int) -> tuple[np.ndarray, np.ndarray]:
-        states, targets = self._replay.windows(self._rng, count)
+    def _act(self) -> Tensor:
+        episodes, method, everyone = self._episodes, self._method, self._episodes.everyone
+        seen, frames = method.layout.split(torch.from_numpy(episodes.observe(everyone)))
+        if method.has_history and not self._experience:  # the first sample, from which frames get standardised
+            return method.tracker(seen).tanh()
+        history, privileged = NO_HISTORY, None
+        if self._experience or self._course.stage.oracle:
+            privileged = method.standardise_privileged(torch.from_numpy(episodes.observe_privileged(everyone)))
+        if self._experience and privileged is not None:
+            self._experience.add(method.standardise_frames(frames), privileged, torch.from_numpy(self._starting))
+            history = self._history(Places(everyone, np.full_like(everyone, self._experience.steps - 1)))
+        return method(seen, method.embed_fairly(Moments(seen, history, privileged))).tanh()
+
+    def _history(self, places: Places) -> History:
+        return self._experience.history(*map(torch.from_numpy, places)) if self._experience else NO_HISTORY
+
+    def _windows(self, count: int) -> tuple[Places, Tensor, Tensor]:
+        places, states, targets = self._replay.windows(self._rng, count)
         if not targets.size:
             raise ValueError(
                 f"episodes end within {len(targets)} steps, too soon to learn from; are the clips that short?"
             )
-        return states, targets
+        return places, torch.from_numpy(states), torch.from_numpy(targets)
 
     def _report(self, measures: dict[str, float], starts: int, hard_share: float) -> Report:
-        return Report(to_arrays(self._model.state_dict()), self._replay.starts(self._rng, starts, hard_share), measures)
+        places, replayed = self._replay.starts(self._rng, starts, hard_share), self._course.stage.replay
+        frames = self._history(places).frames().numpy() if self._experience else None
+        weights = (to_arrays(tensors) for tensors in (self._model.state_dict(), self._course.weights_of(replayed)))
+        return Report(*weights, self._replay.at(places), frames, measures)
 
-    def _tensors(self) -> dict[str, torch.Tensor]:
-        optimizer = {f"model_optimizer.{key}": value for key, value in self._optimizer.state.items()}
-        return self._model.state_dict(prefix="model.") | optimizer
+    def _tensors(self) -> dict[str, Tensor]:
+        tensors = self._model.state_dict(prefix="model.")
+        for name, optimizer in ("model", self._optimizer), ("replay", self._course.replay_optimizer):
+            tensors |= {f"{name}_optimizer.{key}": value for key, value in optimizer.state.items()}
+        return tensors
 
 
 def _trouble(outcome: Outcome) -> np.ndarray:

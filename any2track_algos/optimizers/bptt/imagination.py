@@ -7,19 +7,24 @@ import torch
 from torch import Tensor
 from torch.nn.functional import softplus, softshrink
 
+from any2track_algos.common.course import parameters_of
+from any2track_algos.common.layout import VALUE
+from any2track_algos.common.networks import trunk
 from any2track_algos.common.soap import Soap
-from any2track_algos.optimizers.bptt.actor import ActorCritic
+from any2track_algos.method import Method, Stage
+from any2track_algos.optimizers.bptt.circumstances import Journey
 from any2track_algos.optimizers.bptt.replay import Starts
-from any2track_algos.optimizers.bptt.settings import BpttSettings
+from any2track_algos.optimizers.bptt.senses import Recall, Senses
 from any2track_algos.optimizers.bptt.tensor_state import TensorReference, TensorState
-from any2track_algos.optimizers.bptt.world_model import STATE_UNITS, WorldModel
+from any2track_algos.optimizers.bptt.world_model import STATE_UNITS, ExtraInputs, WorldModel
 from any2track_envs.config import Config
 from any2track_envs.motion.library import Library
 from any2track_envs.robot import CONTROL_DT
 from any2track_envs.task.actions import ActionMap
 from any2track_envs.task.errors import height_error
-from any2track_envs.task.observations import MAX_LOOKAHEAD, View
+from any2track_envs.task.observations import MAX_LOOKAHEAD
 from any2track_envs.task.rewards import Scorer, Step
+from any2track_envs.world.terrain import Terrain
 
 _TRAINED_ACTION_SPREAD = 0.3
 _SURVIVAL_SHARPNESS = 50  # per m
@@ -34,33 +39,42 @@ class Rollout(NamedTuple):
     saturation: Tensor  # (horizon, N), how far the actions are pressed into their bounds
     critic_inputs: list[Tensor]  # of every fourth step
     final_value: Tensor  # as a share of the best return
+    losses: dict[str, Tensor]  # the method's own
 
 
 class Imagination:
-    def __init__(self, library: Library, config: Config, settings: BpttSettings) -> None:
-        self.agent = ActorCritic(config, settings)
-        self.model = WorldModel(settings.model_widths).requires_grad_(False)
-        self.optimizers = {
-            "actor": Soap(self.agent.actor.parameters(), 0.9),
-            "critic": Soap(self.agent.critic.parameters(), 0.9),
-        }
-        self._library, self._config, self._settings = library, config, settings
+    def __init__(self, method: Method, library: Library, config: Config) -> None:
+        self._method, self._library, self._config, self._settings = method, library, config, method.settings
+        known = method.layout.observations + method.layout.privileged
+        self.critic = trunk(known, self._settings.critic_widths, VALUE, self._settings.mirrored)
+        self.model = WorldModel(self._settings.model_widths, ExtraInputs.of(config, method)).requires_grad_(False)
+        self.optimizers = {"critic": Soap(self.critic.parameters(), 0.9)}
         self._to_targets, self._score = ActionMap(config), Scorer(config.rewards)
         self._best_reward = CONTROL_DT * sum(term.weight for term in config.rewards.values() if term.scale)
 
-    def fit_inputs(self, starts: Starts) -> Tensor:
-        """Standardise the networks' inputs by a sample of real moments, and return its observations."""
-        # An untrained policy barely acts. Scaled by that, the last action would be a loop that is easy to set ringing.
-        last_actions = _TRAINED_ACTION_SPREAD * torch.randn(starts.last_actions.shape)
-        view = self._view(TensorState(torch.from_numpy(starts.states)), last_actions, self._references(starts, 0))
-        observations = self.agent.observe(view)
-        self.agent.actor.fit_inputs(observations)
-        self.agent.critic.fit_inputs(self.agent.critic_inputs(observations, view))
-        return observations
+    def begin_stage(self, stage: Stage) -> None:
+        self._world = self._config if stage.disturbed else self._config.undisturbed()
+        self._terrain = Terrain(self._world) if self._world.terrain_height else None
+        self._embedding_tells_model = stage.encoder is not None
+        self.optimizers["actor"] = Soap(parameters_of(stage.policy), 0.9)
 
-    def improve(self, starts: Starts, rate: float, discount: float) -> dict[str, float]:
+    def fit_inputs(self, starts: Starts) -> Tensor:
+        """Standardise the networks' inputs by a sample of real moments, and return what the tracker sees of it."""
+        # An untrained policy barely acts. Scaled by that, the last action would be a loop that is easy to set ringing.
+        last_actions, senses = (
+            _TRAINED_ACTION_SPREAD * torch.randn(starts.last_actions.shape),
+            Senses(self._config, starts),
+        )
+        view = senses.view(TensorState(torch.from_numpy(starts.states)), last_actions, self._references(starts, 0))
+        observations, privileged = senses.observe(view), senses.observe_privileged(view)
+        seen, _ = self._method.layout.split(observations)
+        self._method.fit_inputs(observations, privileged)
+        self.critic.fit_inputs(torch.cat([seen, privileged], dim=1))
+        return seen
+
+    def improve(self, starts: Starts, frames: np.ndarray | None, rate: float, discount: float) -> dict[str, float]:
         """Take one step for the policy, up the imagined return, and one for the critic, towards it."""
-        rollout = self.roll_out(starts)
+        rollout = self.roll_out(starts, frames)
         returns = [rollout.final_value / (1 - discount)]
         for reward, survival in zip(rollout.rewards.unbind()[::-1], rollout.survival.unbind()[::-1], strict=True):
             returns.insert(0, survival * reward.add(returns[0], alpha=discount))
@@ -69,37 +83,43 @@ class Imagination:
         alive = torch.cat([torch.ones_like(survival[:1]), survival[:-1].cumprod(0)])
         # A saturated tanh passes no gradient, so without this an action that an early, poor model threw there stays.
         saturation = _SATURATION_COST * (alive * rollout.saturation).mean()
-        self.optimizers["actor"].minimise(saturation - returns[0].mean() / self._settings.horizon, rate)
+        loss = saturation - returns[0].mean() / self._settings.horizon
+        self.optimizers["actor"].minimise(sum(rollout.losses.values(), loss), rate)
 
         targets = ((1 - discount) * torch.cat(returns[:-1:_CRITIC_STRIDE]).detach()).clamp(0, 1)
-        logits, weights = self.agent.value_logit(torch.cat(rollout.critic_inputs)), alive[::_CRITIC_STRIDE].flatten()
+        logits, weights = self._value_logit(torch.cat(rollout.critic_inputs)), alive[::_CRITIC_STRIDE].flatten()
         # Cross-entropy, written out: its gradient does not vanish when the critic is confidently wrong.
         self.optimizers["critic"].minimise((weights * (softplus(logits) - targets * logits)).mean(), rate)
-        return {
+        return {name: value.item() for name, value in rollout.losses.items()} | {
             "imagined_reward": ((alive * rollout.rewards).sum() / alive.sum()).item(),
             "critic_loss": (weights * (logits.sigmoid() - targets).square()).mean().item(),
         }
 
-    def roll_out(self, starts: Starts) -> Rollout:
-        horizon, agent = self._settings.horizon, self.agent
-        references = self._references(starts, horizon)
+    def roll_out(self, starts: Starts, frames: np.ndarray | None) -> Rollout:
+        horizon, method, senses = self._settings.horizon, self._method, Senses(self._world, starts)
+        references, recall = self._references(starts, horizon), Recall(method, senses, frames, horizon)
         noise = self._settings.imagination_noise * torch.randn(horizon, *starts.last_actions.shape)
         robots, actions = [TensorState(torch.from_numpy(starts.states))], [torch.from_numpy(starts.last_actions)]
         targets, outputs, critic_inputs = [self._to_targets(actions[0], references[0])], [], []
         for t in range(horizon):
-            view = self._view(robots[-1], actions[-1], references[t:])
-            observations = agent.observe(view)
+            view = senses.view(robots[-1], actions[-1], references[t:])
+            seen, frame = method.layout.split(senses.observe(view))
+            embedding = recall(seen, frame, view)
+            if t == 0:
+                told = embedding if self._embedding_tells_model else None
+                journey = Journey(self.model, starts.circumstances, self._terrain, told)
             if t % _CRITIC_STRIDE == 0:
                 with torch.no_grad():
-                    critic_inputs.append(agent.critic_inputs(observations, view))
-            outputs.append(agent.actor(observations))
+                    critic_inputs.append(torch.cat([seen, senses.observe_privileged(view)], dim=1))
+            outputs.append(method(seen, embedding))
             actions.append(torch.tanh(outputs[-1]) + noise[t])
             targets.append(self._to_targets(actions[-1], references[t + 1]))
-            robots.append(TensorState(self.model(robots[-1], targets[-1])))
+            robots.append(TensorState(journey(robots[-1], targets[-1])))
             robots[-1].vector.register_hook(_cap_outliers)
         # Detached, or the policy would learn to please the critic through its last-action input.
-        view = self._view(robots[-1], actions[-1].detach(), references[horizon:])
-        final_value = agent.value_logit(agent.critic_inputs(agent.observe(view), view)).sigmoid()
+        view = senses.view(robots[-1], actions[-1].detach(), references[horizon:])
+        seen, _ = method.layout.split(senses.observe(view))
+        final_value = self._value_logit(torch.cat([seen, senses.observe_privileged(view)], dim=1)).sigmoid()
 
         # Every step is scored in one call.
         step = Step(
@@ -114,7 +134,11 @@ class Imagination:
         rewards = self._score(step).sum(1) / self._best_reward
         saturation = softshrink(torch.stack(outputs), _FREE_OUTPUT).abs().sum(2)
         survival = self._survival(step).view(horizon, -1)
-        return Rollout(rewards.view(horizon, -1), survival, saturation, critic_inputs, final_value)
+        return Rollout(rewards.view(horizon, -1), survival, saturation, critic_inputs, final_value, recall.losses)
+
+    def _value_logit(self, inputs: Tensor) -> Tensor:
+        """Logit of the return to come, as a share of the best. Unbounded, a value could chase its own estimate away."""
+        return self.critic(inputs)[:, 0]
 
     def _survival(self, step: Step) -> Tensor:
         """The height rule made smooth. A falling robot breaks it long before the rule on link errors."""
@@ -124,9 +148,6 @@ class Imagination:
     def _references(self, starts: Starts, steps: int) -> list[TensorReference]:
         rows = self._library.ahead(starts.rows, np.arange(steps + MAX_LOOKAHEAD + 1)[:, None])
         return [TensorReference(frame) for frame in torch.from_numpy(self._library.table[rows])]
-
-    def _view(self, robot: TensorState, last_action: Tensor, references: list[TensorReference]) -> View:
-        return View(robot, last_action, self._to_targets(last_action, references[0]), references.__getitem__)
 
 
 def _cap_outliers(gradient: Tensor) -> Tensor:

@@ -1,86 +1,125 @@
 """The two halves of a round, each in its own process. They keep in lockstep, so a seed repeats exactly."""
 
 import copy
+from typing import Any
 
 import numpy as np
 import torch
 
 from any2track_algos.common.budget import Budget
+from any2track_algos.common.course import Course
+from any2track_algos.common.method_policy import deployed_tensors
 from any2track_algos.common.networks import start_from
 from any2track_algos.common.rounds import Learner
 from any2track_algos.common.run_folder import Arrays
 from any2track_algos.common.tensors import load_arrays, to_arrays
+from any2track_algos.common.training_envs import TrainingEnvs
 from any2track_algos.common.worker import Worker
+from any2track_algos.method import Method
 from any2track_algos.optimizers.bptt.collector import FILL_STEPS, Collector, Report
 from any2track_algos.optimizers.bptt.imagination import Imagination
 from any2track_algos.optimizers.bptt.schedule import Round
-from any2track_algos.optimizers.bptt.settings import BpttSettings
 from any2track_algos.planning import load_tracker
-from any2track_envs.config import Config
 from any2track_envs.core import registering_modules
-from any2track_envs.motion.library import Library
 from any2track_envs.world.simulator import usable_cores
 
 
 class BpttLearner(Learner):
     def __init__(
-        self, library: Library, config: Config, settings: BpttSettings, budget: Budget, seed: int, saved: Arrays | None
+        self, method: type[Method], envs: TrainingEnvs, settings: Any, budget: Budget, seed: int, saved: Arrays | None
     ) -> None:
         self._settings, self._budget = settings, budget
-        self._rounds = int(saved["rounds"]) if saved else 0
         seeds = np.random.SeedSequence([seed, budget.steps]).generate_state(2).tolist()
         threads = min(max(usable_cores() // 2, 1), 4)  # the batches are too small to gain from more
         torch.set_num_threads(threads)
         torch.manual_seed(seeds[0])
-        self._imagination = Imagination(library, config, settings)
-        self._actor = self._imagination.agent.actor
-        self._average = copy.deepcopy(self._actor)
-        self._collector = Worker(Collector, library, config, settings, seeds[1], threads, imports=registering_modules())
+        self.method = method.for_task(envs.config, settings)
+        self.average, self._course = copy.deepcopy(self.method), Course(self.method, soap=True)
+        self._imagination = Imagination(self.method, envs.library, envs.config)
+        self._rounds = self._stage_rounds = 0
+        task = envs.library, envs.config
+        self._collector = Worker(
+            Collector, method, settings.model_dump(), *task, seeds[1], threads, imports=registering_modules()
+        )
         try:
-            self._report: Report = self._resume(saved) if saved else self._begin()
+            self._resume(saved) if saved else self._begin()
         except BaseException:
             self.close()
             raise
 
+    @property
+    def in_last_stage(self) -> bool:  # type: ignore[override]
+        return self._course.in_last_stage
+
     def update(self) -> dict[str, float]:
-        settings, imagination = self._settings, self._imagination
-        self._rounds += 1
-        plan = Round.numbered(self._rounds, self._budget.spent, settings)
-        self._collector.ask("run_round", to_arrays(self._actor.state_dict()), plan)
-        measures = {}
-        if plan.policy_rate:
-            load_arrays(imagination.model.state_dict(), self._report.model)
-            measures = imagination.improve(self._report.starts, plan.policy_rate, plan.discount)
-            for average, weight in zip(self._average.parameters(), self._actor.parameters(), strict=True):
-                average.data.lerp_(weight.data, 1 - settings.policy_average)
+        settings, imagination, course = self._settings, self._imagination, self._course
+        if self._stage_rounds and course.progress(self._budget) >= 1 and not course.in_last_stage:
+            self.method.load_state_dict(self.average.state_dict())  # what is frozen now is what will be deployed
+            self._stage_rounds = 0
+            self._enter(self.method.stage + 1)
+        self._rounds, self._stage_rounds = self._rounds + 1, self._stage_rounds + 1
+        plan = Round.numbered(self._rounds, self._stage_rounds, course.progress(self._budget), settings)
+        self._collector.ask("run_round", to_arrays(course.weights_of(course.stage.policy)), plan)
+        measures, report = {}, self._report
+        if plan.policy_rate and course.stage.policy:
+            load_arrays(imagination.model.state_dict(), report.model)
+            measures = imagination.improve(report.starts, report.frames, plan.policy_rate, plan.discount)
         self._report = self._collector.answer()
+        load_arrays(course.weights_of(course.stage.replay), self._report.replayed)
+        for average, weight in zip(self.average.parameters(), self.method.parameters(), strict=True):
+            average.data.lerp_(weight.data, 1 - settings.policy_average)
         self._budget.steps += plan.collect_steps * settings.num_envs
-        return self._report.measures | measures
+        return self._report.measures | measures | {"stage": self.method.stage + 1}
 
     def policy(self) -> Arrays:
-        return self._average.to_plain().to_arrays()
+        return to_arrays(deployed_tensors(self.average))
 
     def save(self) -> Arrays:
-        return to_arrays(self._tensors()) | self._collector.call("save") | {"rounds": np.array(self._rounds)}
+        rounds = {"rounds": np.array(self._rounds), "stage_rounds": np.array(self._stage_rounds)}
+        return to_arrays(self._tensors()) | self._collector.call("save") | rounds
 
     def close(self) -> None:
         self._collector.close()
 
-    def _begin(self) -> Report:
-        report: Report = self._collector.call("begin")
-        sample = self._imagination.fit_inputs(report.starts)
+    def _begin(self) -> None:
+        sample = self._imagination.fit_inputs(self._collector.call("begin").starts)
         if self._settings.init:
-            start_from(self._actor, load_tracker(self._settings.init), sample)
-        self._average.load_state_dict(self._actor.state_dict())
+            start_from(self.method.tracker, load_tracker(self._settings.init), sample)
+        self.average.load_state_dict(self.method.state_dict())
         self._budget.steps += FILL_STEPS * self._settings.num_envs
-        return report
+        self._enter(0)
 
-    def _resume(self, saved: Arrays) -> Report:
+    def _resume(self, saved: Arrays) -> None:
+        if "stage_rounds" not in saved:
+            saved = self._upgraded(saved)
+        load_arrays(self.method.state_dict(prefix="actor."), saved)
+        self._enter(self.method.stage, saved)
         load_arrays(self._tensors(), saved)
-        return self._collector.call("resume", to_arrays(self._actor.state_dict()), saved)
+        self._rounds, self._stage_rounds = int(saved["rounds"]), int(saved["stage_rounds"])
+
+    def _upgraded(self, old: Arrays) -> Arrays:
+        """From a checkpoint of release 0.1, which held the tracker alone and a model blind to disturbances."""
+        self._collector.call("begin")
+        self._enter(0)
+        saved = self.save()
+        blind = any(self._imagination.model.extra_inputs)  # such a model is learned again, with a new warm-up
+        for name, array in old.items():
+            owner, _, rest = name.partition(".")
+            if not (blind and owner.startswith("model")):
+                saved[f"{owner}.tracker.{rest}" if owner in ("actor", "average") else name] = array
+        return saved | {"stage_rounds": old["rounds"] * (not blind)}
+
+    def _enter(self, index: int, saved: Arrays | None = None) -> None:
+        self._course.enter(index)
+        self.average.stage = index
+        self._imagination.begin_stage(self._course.stage)
+        self._report: Report
+        self._report, steps = self._collector.call("enter", to_arrays(self.method.state_dict()), saved)
+        self._budget.steps += 0 if saved else steps
 
     def _tensors(self) -> dict[str, torch.Tensor]:
-        tensors = self._imagination.agent.state_dict() | self._average.state_dict(prefix="average.")
+        tensors = self.method.state_dict(prefix="actor.") | self.average.state_dict(prefix="average.")
+        tensors |= self._imagination.critic.state_dict(prefix="critic.")
         for name, optimizer in self._imagination.optimizers.items():
             tensors |= {f"{name}_optimizer.{key}": value for key, value in optimizer.state.items()}
         return tensors

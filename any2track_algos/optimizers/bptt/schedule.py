@@ -11,6 +11,7 @@ _FIRST_SIZE, _FIRST_FORESIGHT = 0.3, 0.5  # where batches and 1 / (1 - discount)
 
 
 class Round(NamedTuple):
+    decay: float  # the factor on every rate
     collect_steps: int
     model_batch: int
     model_rate: float
@@ -19,20 +20,24 @@ class Round(NamedTuple):
     discount: float
 
     @classmethod
-    def numbered(cls, number: int, spent: float, settings: BpttSettings) -> Self:
-        """Early rounds are small and short-sighted: gradients are clear then, and the critic cannot yet see far."""
+    def numbered(cls, number: int, of_stage: int, spent: float, settings: BpttSettings) -> Self:
+        """Early rounds are small and short-sighted: gradients are clear then, and the critic cannot yet see far.
+
+        Each stage, of whose budget the share `spent` is gone, warms up and decays anew.
+        """
         grown = min(number / settings.growth_rounds, 1)
         size, foresight = (1 - (1 - first) * (1 - grown) for first in (_FIRST_SIZE, _FIRST_FORESIGHT))
-        decay = _FINAL_RATE + (1 - _FINAL_RATE) * min((1 - spent) / _DECAY_SHARE, 1)
+        decay = _FINAL_RATE + (1 - _FINAL_RATE) * min(max(1 - spent, 0) / _DECAY_SHARE, 1)
 
         def rate_factor(rounds_trained: int, ramp: int) -> float:
             return decay * min(max(rounds_trained, 0) / ramp, 1)
 
         return cls(
+            decay=decay,
             collect_steps=max(round(size * settings.collect_steps), 1),
             model_batch=ceil(size * settings.model_batch),
-            model_rate=settings.model_rate * rate_factor(number, _MODEL_RAMP_ROUNDS),
+            model_rate=settings.model_rate * rate_factor(of_stage, _MODEL_RAMP_ROUNDS),
             policy_batch=ceil(size * settings.policy_batch),
-            policy_rate=settings.policy_rate * rate_factor(number - settings.warmup_rounds, _POLICY_RAMP_ROUNDS),
+            policy_rate=settings.policy_rate * rate_factor(of_stage - settings.warmup_rounds, _POLICY_RAMP_ROUNDS),
             discount=max(1 - (1 - settings.discount) / foresight, 0),
         )

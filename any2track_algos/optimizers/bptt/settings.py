@@ -1,16 +1,18 @@
 """The learner's settings, and the tasks that it refuses."""
 
-from typing import Annotated, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
 
-from any2track_algos.common.settings import AlgorithmSettings, Robots, TrackerSettings, Widths
+from any2track_algos.common.settings import AlgorithmSettings, Robots, Widths
 from any2track_envs.config import Task
 
 
-class BpttSettings(TrackerSettings, AlgorithmSettings):
+class BpttSettings(AlgorithmSettings):
     """One round is `collect_steps` of simulation and `model_updates`, beside one update of the policy."""
 
+    optimizer: Literal["bptt"] = "bptt"
+    """How the policy improves."""
     num_envs: Robots = 128
     """Robots in the simulator."""
     collect_steps: PositiveInt = 4
@@ -69,5 +71,3 @@ def check_task(task: Task) -> None:
         raise ValueError(f"rewards: bptt cannot differentiate {', '.join(map(repr, refused))}")
     if sum(term.weight for term in task.rewards.values() if term.scale) <= 0:
         raise ValueError("rewards: bptt needs a term with a scale and a positive weight, or falling would pay")
-    if "dynamics" in task.privileged_observations:
-        raise ValueError("privileged_observations: bptt's imagination has no 'dynamics'")

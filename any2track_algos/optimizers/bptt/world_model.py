@@ -1,19 +1,23 @@
 """A network that predicts the robot's next state from its state and PD targets."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from any2track_algos.common.layout import random_states
+from any2track_algos.common.layout import NOTHING, Features, random_states
 from any2track_algos.common.mirrored import MirroredMlp
 from any2track_algos.common.symmetry import Halves
+from any2track_algos.method import Method
 from any2track_algos.optimizers.bptt.tensor_state import TensorState
 from any2track_envs import robot
+from any2track_envs.config import Config
 from any2track_envs.kinematics import NUM_SOLE_POINTS
 from any2track_envs.robot import CONTROL_DT, NUM_JOINTS, mirror_joints
 from any2track_envs.state import FIELDS, State, mirror_states
+from any2track_envs.world.disturbances import DYNAMICS_SIZE, mirror_dynamics
 
 # The size of error that counts as 1 in the loss, for each field of the state.
 _UNITS = {
@@ -33,28 +37,66 @@ _OUTPUTS |= {"turn": (3, 0.005), "joint_pos": (NUM_JOINTS, 0.015), "height": (1,
 _OUTPUT_SIZES = [size for size, _ in _OUTPUTS.values()]
 _OUTPUT_SCALE = torch.tensor([scale for size, scale in _OUTPUTS.values() for _ in range(size)])
 _NEW_VELOCITY_SHARE = 0.75  # of the velocity's change that moves the pose within the step
+_DYNAMICS = "floor_friction", "torso_mass", "torso_com", "joint_friction", "armature"
+_TYPICAL_SPREAD, _TYPICAL_LATENESS = 0.5, 0.05  # of an embedding, and in rad
 
 _KP, _KD = (torch.from_numpy(gain / robot.TORQUE_LIMIT) for gain in (robot.KP, robot.KD))
 
 
-def features(state: TensorState, target: Tensor) -> Tensor:
+class ExtraInputs(NamedTuple):
+    """What the model reads of the circumstances, in this order. It goes without those that never vary."""
+
+    dynamics: bool = False  # the true ones
+    embedding: int = 0  # so many values from the method's encoder, in their place
+    delay: bool = False  # and how far it leaves the motors' target behind
+
+    @classmethod
+    def of(cls, config: Config, method: Method) -> Self:
+        guesses = any(stage.encoder for stage in method.stages())
+        varied = any(getattr(config, name) != Config.model_fields[name].default for name in _DYNAMICS)
+        embedding = method.ear.in_features if guesses and isinstance(method.ear, nn.Linear) else 0
+        return cls(varied and not guesses, embedding, config.action_delay[1] > 0)
+
+    def features(self, rng: np.random.Generator, count: int) -> Features:
+        dynamics, delay = rng.random((count, DYNAMICS_SIZE), np.float32), rng.random((count, 1))
+        lateness, (embedding, other) = rng.random((count, NUM_JOINTS)), rng.random((2, count, self.embedding))
+        parts = [Features([dynamics], [mirror_dynamics(dynamics)])] * self.dynamics
+        parts += [Features([embedding], [other])] * bool(self.embedding)  # it has no mirror image
+        parts += [Features([delay, lateness], [delay, mirror_joints(lateness)])] * self.delay
+        return sum(parts, NOTHING)
+
+
+def features(state: TensorState, target: Tensor, extras: Sequence[Tensor] = (), ground: Tensor | None = None) -> Tensor:
+    """`ground` (N, 21) is its height under each key point, less that under the root."""
     lag = target - state.joint_pos
     effort = nn.functional.hardtanh(_KP * lag - _KD * state.joint_vel)
     clearance = state.height + state.pose.rise
+    clearance = clearance if ground is None else clearance - ground
     soles = clearance[:, :NUM_SOLE_POINTS]
     contact = [clearance.clamp(max=0.3), torch.sigmoid(-80 * clearance), torch.tanh(25 * soles)]
     body = [state.height, state.gravity, state.lin_vel, state.ang_vel, state.joint_pos, state.joint_vel]
-    return torch.cat([*body, lag, effort, *contact], dim=1)
+    return torch.cat([*body, lag, effort, *contact, *extras], dim=1)
 
 
 class WorldModel(nn.Module):
-    def __init__(self, widths: Sequence[int]) -> None:
+    def __init__(self, widths: Sequence[int], extra_inputs: ExtraInputs) -> None:
         super().__init__()
-        self.network = MirroredMlp(_feature_mirror(), widths, _output_mirror())
+        self.extra_inputs = extra_inputs
+        self.network = MirroredMlp(_feature_mirror(extra_inputs), widths, _output_mirror())
 
-    def forward(self, state: TensorState, target: Tensor) -> Tensor:
-        """The next state's vector."""
-        outputs = self.network(features(state, target)) * _OUTPUT_SCALE
+    def fit_inputs(self, states: Tensor, targets: Tensor, circumstances: Any) -> None:
+        """Standardise by a sample. An untrained policy and encoder barely vary, so theirs get typical spreads."""
+        inputs, noise = self.extra_inputs, _TYPICAL_SPREAD * torch.randn(len(states), self.extra_inputs.embedding)
+        extras = [torch.from_numpy(circumstances.dynamics)] * inputs.dynamics + [noise]
+        if inputs.delay:
+            extras += [torch.from_numpy(circumstances.delay), _TYPICAL_LATENESS * torch.randn_like(targets)]
+        self.network.fit_inputs(features(TensorState(states), targets, extras))
+
+    def forward(
+        self, state: TensorState, target: Tensor, extras: Sequence[Tensor] = (), ground: Tensor | None = None
+    ) -> Tensor:
+        """The next state's vector, with its height still measured from the ground that was under the root."""
+        outputs = self.network(features(state, target, extras, ground)) * _OUTPUT_SCALE
         d_ang_vel, d_joint_vel, d_lin_vel, d_turn, d_joint_pos, d_height = outputs.split_with_sizes(
             _OUTPUT_SIZES, dim=1
         )
@@ -73,24 +115,22 @@ class WorldModel(nn.Module):
         ang_vel, joint_vel = state.ang_vel + d_ang_vel, state.joint_vel + d_joint_vel
         return torch.cat([gravity, heading, ang_vel, joint_pos, joint_vel, lin_vel, height], dim=1)
 
-    def loss(self, states: Tensor, targets: Tensor) -> Tensor:
-        """Huber error of open-loop predictions, from states (steps + 1, N, 71) and targets (steps, N, 29)."""
-        predicted = [states[0]]
-        for target in targets:
-            predicted.append(self(TensorState(predicted[-1]), target))
-        return nn.functional.smooth_l1_loss(
-            torch.stack(predicted[1:]) / STATE_UNITS, states[1:] / STATE_UNITS, beta=0.3
-        )
+
+def open_loop_loss(step: Callable[[TensorState, Tensor], Tensor], states: Tensor, targets: Tensor) -> Tensor:
+    """Huber error of predictions from states (steps + 1, N, 71) and targets (steps, N, 29)."""
+    predicted = [states[0]]
+    for target in targets:
+        predicted.append(step(TensorState(predicted[-1]), target))
+    return nn.functional.smooth_l1_loss(torch.stack(predicted[1:]) / STATE_UNITS, states[1:] / STATE_UNITS, beta=0.3)
 
 
-def _feature_mirror() -> Halves:
+def _feature_mirror(extra_inputs: ExtraInputs) -> Halves:
     rng = np.random.default_rng(0)
     states = random_states(rng, 128)
     targets = rng.normal(size=(len(states), NUM_JOINTS)).astype(np.float32)
     sides = (states, targets), (mirror_states(states), mirror_joints(targets))
-    return Halves.between(
-        *([features(TensorState(torch.from_numpy(s)), torch.from_numpy(t)).numpy()] for s, t in sides)
-    )
+    own = Features(*([features(TensorState(torch.from_numpy(s)), torch.from_numpy(t)).numpy()] for s, t in sides))
+    return (own + extra_inputs.features(rng, len(states))).halves
 
 
 def _output_mirror() -> Halves:

@@ -14,6 +14,7 @@ from any2track_algos.common.networks import start_from
 from any2track_algos.common.rounds import Learner
 from any2track_algos.common.run_folder import Arrays
 from any2track_algos.common.tensors import load_arrays, seed_everything, to_arrays
+from any2track_algos.common.threads import thread_count, torch_threads
 from any2track_algos.common.training_envs import TrainingEnvs
 from any2track_algos.method import Method
 from any2track_algos.optimizers.ppo.pace import adapted_rate, decay
@@ -32,10 +33,10 @@ class PpoLearner(Learner):
         seed: int,
         saved: Arrays | None,
     ) -> None:
-        self._envs, self._settings = envs, settings
+        self._envs, self._settings, self._budget = envs, settings, budget
         self._rng = seed_everything(seed, budget.steps)
         self.method = build()
-        self._course = Course(self.method, budget, settings.rollout_steps + 1, settings.soap)
+        self._course = Course(self.method, settings.soap)
         self.model = SharedPpo(envs, self.method, settings)
         if saved:
             load_arrays(self.model.policy.state_dict(), saved)
@@ -52,16 +53,18 @@ class PpoLearner(Learner):
 
     def update(self) -> dict[str, float]:
         course, settings = self._course, self._settings
-        if self._rounds and course.progress >= 1 and not course.in_last_stage:
+        if self._rounds and course.progress(self._budget) >= 1 and not course.in_last_stage:
             self._enter(self.method.stage + 1)
-        self._rounds, progress = self._rounds + 1, course.progress
+        self._rounds, progress = self._rounds + 1, course.progress(self._budget)
         self.model.rates["policy"] = decay(progress) * self._rate * (self._rounds > settings.critic_rounds)
         self.model.rates["critic"] = decay(progress) * settings.critic_rate
         measures = run_round(self.model)
         if "kl" in measures:
             self._rate = adapted_rate(self._rate, measures["kl"], settings, progress)
         # After the policy's update, so that the policy is judged on the embeddings that it acted on.
-        return measures | course.learn_from_replay(decay(progress)) | {"stage": self.method.stage + 1}
+        with torch_threads(thread_count()):
+            measures |= course.learn_from_replay(self.model.policy.experience, decay(progress))
+        return measures | {"stage": self.method.stage + 1}
 
     def policy(self) -> Arrays:
         return to_arrays(deployed_tensors(self.method))
@@ -89,7 +92,8 @@ class PpoLearner(Learner):
         course, self._rounds, self._rate = self._course, 0, self._settings.policy_rate
         course.enter(index)
         envs = self._envs if course.stage.disturbed else self._envs.undisturbed()
-        self.model.begin_stage(envs, int(self._rng.integers(2**31)), course.experience, course.stage.policy)
+        experience = course.new_experience(self._settings.rollout_steps + 1)
+        self.model.begin_stage(envs, int(self._rng.integers(2**31)), experience, course.stage.policy)
 
     def _tensors(self) -> dict[str, Tensor]:
         tensors = self.model.policy.state_dict()

@@ -1,6 +1,6 @@
 """PPO's settings."""
 
-from typing import Annotated, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
@@ -41,6 +41,8 @@ class RolloutSettings(AlgorithmSettings):
 
 
 class PpoSettings(RolloutSettings):
+    optimizer: Literal["ppo"] = "ppo"
+    """How the policy improves: ppo or bptt. Each has settings of its own."""
     critic_widths: Widths = (256, 128)
     """Hidden layers of the critic, which also sees the privileged observations."""
     critic_rate: PositiveFloat = 1e-3
