@@ -86,13 +86,15 @@ class NoWorldModel(_Encoding):
     class Settings(_Encoding.Settings):
         base_share: Share = 0.5
         """Share of the budget that trains the base tracker, without disturbances; none with init."""
+        adapt_inputs: bool = False
+        """Give twins to the two matrices that read the observation too. A base that never met noise needs them."""
 
     def __init__(self, layout: Layout, settings: Settings) -> None:
         super().__init__(layout, settings)
         # The adapter's first layer is `ear`. Each later one reads what its frozen twin does, and the two are summed
         # before the nonlinearity, so it amounts to a change of the twin's weights.
         tracker = self.tracker
-        twins = [*tracker.weights[1:], *tracker.biases[1:]]
+        twins = tracker.layers if settings.adapt_inputs else [*tracker.weights[1:], *tracker.biases[1:]]
         self._twins = [next(i for i, layer in enumerate(tracker.layers) if layer is twin) for twin in twins]
         self.adapter = nn.ParameterList(torch.zeros_like(twin) for twin in twins)
 

@@ -11,6 +11,8 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from any2track_algos.common.budget import Budget
 from any2track_algos.common.run_folder import CHECKPOINT, Plan, RunFolder
 from any2track_algos.common.training_envs import TrainingEnvs
@@ -19,6 +21,7 @@ from any2track_algos.plugins import find_algorithm, method_name
 from any2track_envs.core import registering_modules
 from any2track_envs.motion.library import Library
 from any2track_envs.motion.loading import MotionSource
+from any2track_envs.motion.variations import variations
 
 
 class Progress(NamedTuple):
@@ -96,7 +99,8 @@ def _open_run(
         folder.check_free()  # before the lock leaves its file there
         stack.enter_context(folder.writing())
         folder.check_free()
-    return folder, plan, Library(clips)
+    seconds = plan.settings["variations"] * sum(clip.duration for clip in clips)
+    return folder, plan, Library([*clips, *variations(clips, seconds, np.random.default_rng(plan.seed))])
 
 
 @contextmanager

@@ -24,6 +24,8 @@ class AlgorithmSettings(Settings):
 
     num_envs: Robots = 64
     """Robots in the simulator."""
+    variations: Annotated[float, Field(ge=0, le=10)] = 0
+    """Seconds of altered motion to add for each second given: mirrored, at other speeds and amplitudes, or standing."""
 
 
 class MethodSettings(Settings):

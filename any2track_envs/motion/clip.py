@@ -88,10 +88,14 @@ def check_poses(poses: np.ndarray) -> None:
         )
 
 
+def posed(poses: np.ndarray) -> State:
+    """The states of a robot at rest in these poses."""
+    return State(state_vectors(poses.copy(), np.zeros((len(poses), POSE_SIZE - 1))))
+
+
 def floor_gap(poses: np.ndarray) -> float:
     """The usual height of the body's lowest point, in m: near 0 for a motion that stands on the floor."""
-    sample = poses[:: max(1, len(poses) // 200)].copy()
-    state = State(state_vectors(sample, np.zeros((len(sample), POSE_SIZE - 1))))
+    state = posed(poses[:: max(1, len(poses) // 200)])
     return float(np.median((state.height + state.pose.rise).min(axis=1)))
 
 

@@ -85,15 +85,18 @@ def test_an_untrained_world_model_coasts_along_the_reference(clips):
         assert missed.norm() < 0.25 * moved.norm()
 
 
-def test_no_window_spans_a_reset_or_the_rings_seam():
+@pytest.mark.parametrize("group", [1, 4])
+def test_no_window_spans_a_reset_or_the_rings_seam(group):
     rng, replay = np.random.default_rng(0), Replay(capacity=1000, num_envs=5, window=4)
     clock = np.zeros((5, 1))
     for _ in range(700):
         broken = rng.random(5) < 0.1
         replay.add(Starts(clock, clock, clock[:, 0], Circumstances(*[clock] * 5)), clock, broken, trouble=0)
         clock = clock + 1 + 1000 * broken[:, None]
-    places, states, targets = replay.windows(rng, 3000)
+    places, remembered, states, targets = replay.windows(rng, 3000, group)
     assert states.shape == (5, 3000, 1)
+    waited = states[0] - replay.at(remembered).states
+    assert waited.min() == 0 and waited.max() < 32 and waited.any() == (group > 1)
     np.testing.assert_array_equal(replay.at(places).circumstances.xy, states[0])
     assert (np.diff(states, axis=0) == 1).all()
     np.testing.assert_array_equal(targets[..., 0], states[:-1, :, 0])
@@ -105,7 +108,7 @@ def test_collected_windows_hold_no_reset_and_no_push():
     library = Library([Motion(standing(20, height=9))])
     collector = Collector(Ppo, TINY, library, config, seed=0, threads=1)
     collector.begin()
-    states = collector._windows(500)[1].numpy()
+    states = collector._windows(500).states
     assert states.shape[1] == 500
     assert (np.diff(states[..., -1], axis=0) < 0).all()
     assert abs(np.diff(states[..., COLUMNS["lin_vel"]], axis=0)).max() < 1.5

@@ -15,7 +15,7 @@ from any2track_algos.common.tensors import load_arrays, to_arrays
 from any2track_algos.common.training_envs import measures_of
 from any2track_algos.method import Method, Moments
 from any2track_algos.optimizers.bptt.circumstances import Circumstances, Journey
-from any2track_algos.optimizers.bptt.replay import RECENT_STEPS, Places, Replay, Starts
+from any2track_algos.optimizers.bptt.replay import RECENT_STEPS, Places, Replay, Starts, Windows
 from any2track_algos.optimizers.bptt.schedule import Round
 from any2track_algos.optimizers.bptt.world_model import ExtraInputs, WorldModel, open_loop_loss
 from any2track_algos.optimizers.choice import settings_class
@@ -25,6 +25,7 @@ from any2track_envs.motion.library import Library
 
 FILL_STEPS = 96  # gathered before anything is fitted
 _SAMPLE_SIZE = 4096
+_WINDOWS_PER_HISTORY = 4  # encoding a history costs more than predicting a window
 _TILT_CAP = 0.5  # a robot that lies the wrong way up is past help, and would crowd out the others
 _TROUBLING_SAG, _TROUBLING_SPEED = 0.2, 2.0  # m and m/s off the reference
 
@@ -56,8 +57,8 @@ class Collector:
     def begin(self) -> Report:
         """Start from nothing, under all disturbances. The report's starts are a large sample, for standardising."""
         measures = self._collect(FILL_STEPS)
-        places, states, targets = self._windows(_SAMPLE_SIZE)
-        self._model.fit_inputs(states[0], targets[0], self._replay.at(places).circumstances)
+        begin, _, states, targets = self._windows(_SAMPLE_SIZE)
+        self._model.fit_inputs(*map(torch.from_numpy, (states[0], targets[0])), self._replay.at(begin).circumstances)
         return self._report(measures, _SAMPLE_SIZE, hard_share=0)
 
     def enter(self, weights: Arrays, saved: Arrays | None) -> tuple[Report, int]:
@@ -101,13 +102,11 @@ class Collector:
 
     def _fit_model(self, plan: Round) -> float:
         """Where the stage has an encoder, the model reads its embedding, and this loss alone trains it."""
-        places, states, targets = self._windows(plan.model_batch)
-        encoder = self._course.stage.encoder
-        embedding = encoder(self._history(places)) if encoder else None
-        journey = Journey(
-            self._model, self._replay.at(places).circumstances, self._episodes.simulator.terrain, embedding
-        )
-        loss = open_loop_loss(journey, states, targets)
+        encoder, terrain = self._course.stage.encoder, self._episodes.simulator.terrain
+        begin, remembered, *steps = self._windows(plan.model_batch, _WINDOWS_PER_HISTORY if encoder else 1)
+        embedding = encoder(self._history(remembered)) if encoder else None
+        journey = Journey(self._model, self._replay.at(begin).circumstances, terrain, embedding)
+        loss = open_loop_loss(journey, *map(torch.from_numpy, steps))
         own, replayed = list(self._model.parameters()), parameters_of(self._course.stage.replay if encoder else [])
         gradients = torch.autograd.grad(loss, own + replayed, materialize_grads=True)
         self._optimizer.step(gradients[: len(own)], plan.model_rate)
@@ -148,13 +147,12 @@ class Collector:
     def _history(self, places: Places) -> History:
         return self._experience.history(*map(torch.from_numpy, places)) if self._experience else NO_HISTORY
 
-    def _windows(self, count: int) -> tuple[Places, Tensor, Tensor]:
-        places, states, targets = self._replay.windows(self._rng, count)
-        if not targets.size:
-            raise ValueError(
-                f"episodes end within {len(targets)} steps, too soon to learn from; are the clips that short?"
-            )
-        return places, torch.from_numpy(states), torch.from_numpy(targets)
+    def _windows(self, count: int, group: int = 1) -> Windows:
+        windows = self._replay.windows(self._rng, count, group)
+        if not windows.targets.size:
+            steps = len(windows.targets)
+            raise ValueError(f"episodes end within {steps} steps, too soon to learn from; are the clips that short?")
+        return windows
 
     def _report(self, measures: dict[str, float], starts: int, hard_share: float) -> Report:
         places, replayed = self._replay.starts(self._rng, starts, hard_share), self._course.stage.replay

@@ -9,6 +9,7 @@ from any2track_envs.robot import NUM_JOINTS
 
 RECENT_STEPS = 512
 _LEAD_STEPS = 30  # how long before the chosen moment a start may lie
+_GROUP_STEPS = 32
 _CANDIDATES = 32  # weighed for each start; weighing all recent steps would cost more
 
 
@@ -26,6 +27,15 @@ class Places(NamedTuple):
 
     robots: np.ndarray
     steps: np.ndarray
+
+
+class Windows(NamedTuple):
+    """Runs of real steps, for the world model to predict."""
+
+    begin: Places
+    remembered: Places  # where the history of each ends: at its beginning or a little earlier, as in imagination
+    states: np.ndarray  # (window + 1, N, 71)
+    targets: np.ndarray  # (window, N, 29)
 
 
 class Replay:
@@ -51,14 +61,20 @@ class Replay:
         states, actions, rows, *rest = (column[places.steps % self.length, places.robots] for column in self._columns)
         return Starts(states, actions, rows, Circumstances(*rest))
 
-    def windows(self, rng: np.random.Generator, count: int) -> tuple[Places, np.ndarray, np.ndarray]:
-        """Up to `count` unbroken windows: where they begin, states (window + 1, n, 71) and targets (window, n, 29)."""
+    def windows(self, rng: np.random.Generator, count: int, group: int = 1) -> Windows:
+        """Up to `count` unbroken ones. They are drawn in `group`s that follow one moment, to share its history."""
         length, num_envs = self._unbroken.shape
-        first = rng.integers(max(self._count - length, 0), self._count - self._window, 4 * count)
-        robots = rng.integers(num_envs, size=len(first))
-        whole = np.flatnonzero(self._unbroken[(first + self._window - 1) % length, robots] >= self._window)[:count]
-        slots, robots = (first[whole] + np.arange(self._window + 1)[:, None]) % length, robots[whole]
-        return Places(robots, first[whole]), self._columns[0][slots, robots], self._targets[slots[:-1], robots]
+        end, tries = self._count - self._window, 4 * count
+        moments = rng.integers(max(self._count - length, 0), end, tries).repeat(group)[:tries]
+        robots = rng.integers(num_envs, size=tries).repeat(group)[:tries]
+        later = rng.integers(_GROUP_STEPS, size=tries) * (np.arange(tries) % group > 0)
+        first, (states, _, rows, *_) = moments + later, self._columns
+        same_episode = rows[first % length, robots] - rows[moments % length, robots] == later
+        unbroken = self._unbroken[(first + self._window - 1) % length, robots] >= self._window
+        kept = np.flatnonzero(same_episode & unbroken & (first < end))[:count]
+        slots, robots = (first[kept] + np.arange(self._window + 1)[:, None]) % length, robots[kept]
+        steps = states[slots, robots], self._targets[slots[:-1], robots]
+        return Windows(Places(robots, first[kept]), Places(robots, moments[kept]), *steps)
 
     def starts(self, rng: np.random.Generator, count: int, hard_share: float) -> Places:
         """Recent moments. A `hard_share` of them lead up to trouble, which is rare and decides success."""
