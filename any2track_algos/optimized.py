@@ -2,15 +2,13 @@
 
 from typing import Any, ClassVar
 
-import numpy as np
-
 from any2track_algos.common.budget import Budget
+from any2track_algos.common.dry_run import dry_run
 from any2track_algos.common.layout import FRAME_TERM
 from any2track_algos.common.method_policy import MethodPolicy, deployed_tensors
 from any2track_algos.common.mlp_policy import MlpPolicy
 from any2track_algos.common.rounds import InRounds, Learner
 from any2track_algos.common.run_folder import POLICY, Arrays, RunFolder
-from any2track_algos.common.settings import ReplaySettings
 from any2track_algos.common.task import TASK
 from any2track_algos.common.tensors import load_arrays
 from any2track_algos.common.training_envs import TrainingEnvs
@@ -44,12 +42,7 @@ class _Optimized(InRounds):
             check_task(config)
         if missing := [term for term in self.method.privileged_terms if term not in config.privileged_observations]:
             raise ValueError(f"privileged_observations: this method needs {missing[0]!r}")
-        method, name = self._build(config), self.method.__name__
-        for method.stage, stage in enumerate(method.stages()):  # noqa: B020
-            if stage.replay and not isinstance(self.settings, ReplaySettings):
-                raise ValueError(f"{name} learns from replay, so its Settings must subclass ReplaySettings")
-            if not stage.oracle:  # raises if it peeks
-                MethodPolicy(method).predict(np.zeros(method.layout.size))
+        dry_run(self._build(config))
 
     def start(self, envs: TrainingEnvs, budget: Budget, seed: int, saved: Arrays | None) -> Learner:
         # Imported late: only training needs them.

@@ -68,6 +68,8 @@ def train(
         envs.reset(seed=plan.seed)
         envs.action_space.seed(plan.seed)
         folder.write_plan(plan)
+        if found.resumes:
+            stack.callback(folder.clear_if_unsaved)
         with _logging(budget, folder, report), _deferred_stop(budget.interrupted):
             algorithm.train(envs, budget, folder)
     if budget.interrupted.is_set() and budget.spent < 1:

@@ -145,7 +145,7 @@ class Config(Task):
 
     def undisturbed(self) -> "Config":
         """The same task and episodes, for the nominal robot on flat ground."""
-        return Config(**{name: getattr(self, name) for name in UNDISTURBING})
+        return Config(**{name: getattr(self, name) for name in UNDISTURBING}, push_interval=self.push_interval)
 
     def with_task(self, task: Task) -> "Config":
         return self.replace(**{name: getattr(task, name) for name in Task.model_fields})

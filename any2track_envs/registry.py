@@ -49,7 +49,10 @@ class Registry(Mapping[str, FunctionT]):
     def __getitem__(self, name: str) -> FunctionT:
         if function := self._built_in.get(name) or self.registered.get(name):
             return function
-        check_names(self.kind, [name], self)
+        try:
+            check_names(self.kind, [name], self)
+        except ValueError as error:
+            raise ValueError(f"{error} (for one of your own, first import its module, or pass --import)") from None
         return load_plugin(self._group, name)
 
     def __contains__(self, name: object) -> bool:

@@ -48,3 +48,10 @@ def check_count(name: str, value: Any, least: int = 1, most: int = 2**63 - 2) ->
         raise ValueError(f"{name} must be a whole number, at least {least}; got {value!r}")
     if int(value) > most:
         raise ValueError(f"{name} is limited to {most:,}; got {value:,}")
+
+
+def check_columns(rule: str, values: Any, robots: int) -> None:
+    """Refuse what a term returned, unless it has a row for each robot."""
+    shape = tuple(getattr(values, "shape", ()))
+    if len(shape) != 2 or shape[0] != robots:
+        raise ValueError(f"{rule} of shape (N, k); for N = {robots} it gave {shape or type(values).__name__}")

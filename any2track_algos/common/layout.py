@@ -12,7 +12,7 @@ from any2track_envs.config import Task
 from any2track_envs.registry import Registry
 from any2track_envs.robot import NUM_JOINTS, mirror_joints
 from any2track_envs.state import STATE_SIZE, Array, Reference, State, mirror_states, with_feet_height
-from any2track_envs.task.observations import MAX_LOOKAHEAD, OBSERVATIONS, PRIVILEGED_OBSERVATIONS, View
+from any2track_envs.task.observations import MAX_LOOKAHEAD, OBSERVATIONS, PRIVILEGED_OBSERVATIONS, Observer, View
 from any2track_envs.world.disturbances import DYNAMICS_SIZE, mirror_dynamics
 
 FRAME_TERM = "history_frame"
@@ -54,7 +54,7 @@ class Layout(NamedTuple):
         views = _mirrored_views()
 
         def features(terms: Registry, name: str) -> Features:
-            return Features(*(terms[name](view) for view in views))
+            return Features(*map(Observer([name], terms).parts, views))
 
         seen = [features(OBSERVATIONS, name) for name in task.observations]
         frame = seen.pop().size if history else 0

@@ -6,7 +6,7 @@ Its units come in left-right pairs that swap when the input is mirrored. In term
 
 from collections.abc import Sequence
 from itertools import pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -16,6 +16,9 @@ from torch import Tensor, nn
 from any2track_algos.common.dense import MIN_SPREAD
 from any2track_algos.common.mlp_policy import Mlp
 from any2track_algos.common.symmetry import Halves
+
+_HAS_BFLOAT16 = torch.cpu.get_capabilities().get("avx512_bf16", False)
+_WORTH_CONVERTING = 25_000_000  # multiplications in a pass
 
 
 class MirroredMlp(nn.Module):
@@ -39,6 +42,7 @@ class MirroredMlp(nn.Module):
         self.weights[0].data *= 0.5
         self.weights[-1].data *= 0.01
         self.layers = [self.bypass, *self.weights, *self.biases]  # a ParameterList is slow to walk
+        self._multiplications = sum(weight.numel() for weight in self.weights)
 
     def fit_inputs(self, sample: Tensor) -> None:
         """Standardise inputs by a sample. With its mirror image added, the odd half would have no mean."""
@@ -50,8 +54,11 @@ class MirroredMlp(nn.Module):
 
     def forward(self, inputs: Tensor, nudge: Tensor | None = None, layers: Sequence[Tensor] | None = None) -> Tensor:
         """`nudge` (N, widths[0]) adds to the first layer's sums. `layers` stand in for `self.layers`."""
+        # Where the processor has bfloat16, its products are twice as fast. Learning can bear their rounding.
+        rough = _HAS_BFLOAT16 and torch.is_grad_enabled() and len(inputs) * self._multiplications > _WORTH_CONVERTING
         first = self.inputs.scaled(self.gain.numpy())
-        return _Layers.apply(inputs, nudge, first, self.shift.numpy(), self.outputs, *(layers or self.layers))
+        frame = _Frame(first, self.shift.numpy(), self.outputs, torch.bfloat16 if rough else torch.float32)
+        return _Layers.apply(inputs, nudge, frame, *(layers or self.layers))
 
     def load_plain(self, plain: Mlp) -> None:
         """The inverse of `to_plain`. Inputs stay standardised as they are."""
@@ -93,46 +100,57 @@ def _even_and_odd(units: np.ndarray) -> np.ndarray:
     return np.stack([left + right, left - right]) / 2
 
 
+class _Frame(NamedTuple):
+    """What a pass needs besides tensors."""
+
+    first: Halves  # from the inputs
+    shift: np.ndarray
+    last: Halves  # to the outputs
+    kind: torch.dtype  # of the hidden layers' products
+
+
 class _Layers(torch.autograd.Function):
     """The whole network as one node of the graph: at these sizes, a node per operation costs more than the products."""
 
     @staticmethod
-    def forward(
-        ctx: Any, inputs: Tensor, nudge: Tensor | None, first: Halves, shift: np.ndarray, last: Halves, *every: Tensor
-    ) -> Tensor:
-        bypass, *layers = every
+    def forward(ctx: Any, inputs: Tensor, nudge: Tensor | None, frame: _Frame, *every: Tensor) -> Tensor:
+        (bypass, *layers), (first, shift, last, kind) = every, frame
         weights, biases = layers[: len(layers) // 2], [bias.detach().numpy() for bias in layers[len(layers) // 2 :]]
         standardised = first.split(inputs.detach().numpy())
         standardised[0] += shift
-        units, sums = [torch.from_numpy(standardised)], []
+        exact = torch.from_numpy(standardised)
+        units, sums, weights = [exact.to(kind)], [], [weight.to(kind) for weight in weights]
         for weight, bias in zip(weights[:-1], biases, strict=False):
-            sums.append(torch.bmm(units[-1], weight).numpy())
+            sums.append(torch.bmm(units[-1], weight).float().numpy())
             if nudge is not None and len(sums) == 1:
                 sums[0] += nudge.detach().numpy().reshape(len(nudge), 2, -1).swapaxes(0, 1)
-            units.append(torch.from_numpy(_activate(sums[-1], bias)))
-        outputs = torch.bmm(units[-1], weights[-1]).baddbmm_(units[0], bypass).numpy()
+            units.append(torch.from_numpy(_activate(sums[-1], bias)).to(kind))
+        outputs = torch.bmm(units[-1], weights[-1]).float().baddbmm_(exact, bypass).numpy()
         outputs[0] += biases[-1]
         ctx.first, ctx.last, ctx.bypass, ctx.weights, ctx.sums = first, last, bypass, weights, sums
-        ctx.units = units if any(ctx.needs_input_grad[5:]) else None
+        ctx.units = units if any(ctx.needs_input_grad[3:]) else None
         return torch.from_numpy(last.join(outputs))
 
     @staticmethod
     def backward(ctx: Any, *output_grads: Tensor) -> tuple[Tensor | None, ...]:
         grads = [torch.from_numpy(ctx.last.split(output_grads[0].numpy()))]  # on each layer's output
+        kind = ctx.weights[0].dtype
+        factors = [grads[0].to(kind)]  # the same, ready for products
         for weight, sums in zip(ctx.weights[:0:-1], ctx.sums[::-1], strict=True):
-            grads.insert(0, torch.bmm(grads[0], weight.mT))
+            grads.insert(0, torch.bmm(factors[0], weight.mT).float())
             _activate_backward(grads[0].numpy(), sums)
+            factors.insert(0, grads[0].to(kind))
         input_grad = None
         if ctx.needs_input_grad[0]:
-            halves = torch.bmm(grads[0], ctx.weights[0].mT).baddbmm_(grads[-1], ctx.bypass.mT)
+            halves = torch.bmm(factors[0], ctx.weights[0].mT).float().baddbmm_(grads[-1], ctx.bypass.mT)
             input_grad = torch.from_numpy(ctx.first.join(halves.numpy()))
         nudge_grad = grads[0].transpose(0, 1).flatten(1) if ctx.needs_input_grad[1] else None
         if ctx.units is None:
             return input_grad, nudge_grad, *[None] * (len(ctx.needs_input_grad) - 2)
-        weight_grads = [torch.bmm(units.mT, grad) for units, grad in zip(ctx.units, grads, strict=True)]
-        bypass_grad = torch.bmm(ctx.units[0].mT, grads[-1])
+        weight_grads = [torch.bmm(units.mT, grad).float() for units, grad in zip(ctx.units, factors, strict=True)]
+        bypass_grad = torch.bmm(ctx.units[0].mT, factors[-1]).float()
         bias_grads = [grad[0].sum(0) for grad in grads]
-        return input_grad, nudge_grad, None, None, None, bypass_grad, *weight_grads, *bias_grads
+        return input_grad, nudge_grad, None, bypass_grad, *weight_grads, *bias_grads
 
 
 _ZERO, _HALF, _ONE, _THREE, _THIRD, _SIXTH = np.array(

@@ -24,6 +24,7 @@ def trunk(inputs: Features, widths: Sequence[int], outputs: Features, mirrored: 
     return DenseMlp(inputs.size, widths, outputs.size, OUTPUT_SCALE)
 
 
+@torch.no_grad()
 def start_from(network: Trunk, tracker: Mlp, sample: Tensor) -> None:
     """Make `network` compute what a trained `tracker` does."""
     network.load_plain(tracker)

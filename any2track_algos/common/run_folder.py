@@ -79,6 +79,13 @@ class RunFolder:
                 f"{self.path} is not an empty folder; choose another, or continue its run with --resume"
             )
 
+    def clear_if_unsaved(self) -> None:
+        """Free the folder of a run that failed before it saved anything, so that its command can be tried again."""
+        own = [self.path / PLAN, *self.path.glob("events.out.tfevents.*")]
+        if {*self.path.iterdir()} <= {*own, self.path / _LOCK}:
+            for path in own:
+                path.unlink()
+
     @contextmanager
     def writing(self) -> Iterator[None]:
         """Keep other trainers out. The lock ends with the process, so a kill leaves none behind."""

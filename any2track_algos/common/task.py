@@ -36,5 +36,6 @@ TASK: dict[str, Any] = {
     "velocity_feedforward": True,
     "substeps": 3,
     "episode_seconds": 5.0,
+    "push_interval": (1.0, 5.0),  # at the paper's 5 to 10 s, an episode would end before its first push
     "uniform_starts": 0.4,
 }

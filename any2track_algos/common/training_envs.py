@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import numpy as np
 from gymnasium.vector import VectorWrapper
 
 from any2track_algos.common.budget import Budget
@@ -30,6 +31,8 @@ class TrainingEnvs(VectorWrapper):
     def step(self, actions: Any) -> Any:
         clip_ends = self.library.frames_left(self.env.episodes.rows) == 1
         result = _, rewards, terminated, _, info = self.env.step(actions)
+        if not np.isfinite(rewards).all():
+            raise ValueError(f"a reward is not finite; the terms are {', '.join(self.config.rewards)}")
         info["clip_ended"] = clip_ends
         self._budget.steps += self.num_envs
         link_error = info["link_error"] + info.get("final_info", {}).get("link_error", 0)  # a new episode has none

@@ -1,7 +1,7 @@
 """Observation terms. Each maps a `View` to a list of (N, k) arrays."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Generic, TypeVar
 
 import numpy as np
@@ -11,6 +11,7 @@ from any2track_envs.registry import Registry
 from any2track_envs.robot import ANKLES, DEFAULT_POSE, LINK_NAMES
 from any2track_envs.state import Array, Reference, Sensed, State
 from any2track_envs.task.errors import heading_error
+from any2track_envs.validation import check_columns
 
 RobotT = TypeVar("RobotT", bound=Sensed)
 
@@ -104,10 +105,27 @@ class Observer(Generic[RobotT]):
     """Joins the named terms into one (N, size) observation."""
 
     def __init__(self, names: Iterable[str], terms: Registry[Callable[[View[RobotT]], list[Array]]]) -> None:
-        self._terms = [terms[name] for name in names]
+        self._terms, self._checked = [(name, terms[name]) for name in names], False
 
     def parts(self, view: View[RobotT]) -> list[Array]:
-        return [part for term in self._terms for part in term(view)]
+        if not self._checked:
+            self._check(view)
+        return [part for _, term in self._terms for part in term(view)]
 
     def __call__(self, view: View[RobotT]) -> Array:
         return view.robot.xp.concatenate(self.parts(view), axis=1)
+
+    def _check(self, view: View[RobotT]) -> None:
+        """On the first call only, so that later ones pay nothing."""
+
+        def reference(ahead: int) -> Reference:
+            if not 0 <= ahead <= MAX_LOOKAHEAD:
+                raise ValueError(f"the observation {name!r} looks {ahead} frames ahead; the limit is {MAX_LOOKAHEAD}")
+            return view.reference(ahead)
+
+        for name, term in self._terms:
+            if not isinstance(parts := term(replace(view, reference=reference)), list | tuple):
+                raise ValueError(f"the observation {name!r} must return a list of arrays")
+            for part in parts:
+                check_columns(f"the observation {name!r} must return arrays", part, len(view.last_action))
+        self._checked = True

@@ -11,6 +11,7 @@ from any2track_envs.registry import Registry
 from any2track_envs.robot import ANKLES, CONTROL_DT, CONTROL_HZ, JOINT_RANGE, LINK_NAMES, SPEED_LIMIT
 from any2track_envs.state import Array, State
 from any2track_envs.task.errors import heading_error, link_distances
+from any2track_envs.validation import check_columns
 
 _TORSO = LINK_NAMES.index("torso_link")
 _ARMS, _BELOW_ARMS = slice(_TORSO + 1, None), slice(0, _TORSO + 1)
@@ -119,6 +120,8 @@ class Scorer:
         xp, constant = step.robot.xp, step.robot.constant
         residuals = [residual(step) for residual in self._residuals]
         if not self._starts:
+            for name, residual in zip(self.names, residuals, strict=True):
+                check_columns(f"the reward {name!r} must return an array", residual, len(step.action))
             widths = [residual.shape[1] for residual in residuals]
             self._starts, self._l1_columns = [0, *accumulate(widths[:-1])], np.repeat(self._is_l1, widths)
         joined = xp.concatenate(residuals, axis=1)

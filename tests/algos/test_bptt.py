@@ -153,7 +153,9 @@ def test_the_model_is_given_the_target_that_the_motors_got_on_average(clips):
     journey, first = Journey(spy, starts.circumstances, None), torch.from_numpy(episodes.last_target)
     for before, target in (first, first + 1), (first + 1, first - 1):
         journey(None, target)
-        np.testing.assert_allclose(spy.target, (before + 3 * target).numpy() / 4 - starts.circumstances.joint_offset, atol=1e-6)
+        np.testing.assert_allclose(
+            spy.target, (before + 3 * target).numpy() / 4 - starts.circumstances.joint_offset, atol=1e-6
+        )
     np.testing.assert_array_equal(spy.extras[0], episodes.simulator.dynamics.drawn)
 
 

@@ -117,3 +117,17 @@ def test_soap_skips_a_gradient_that_is_not_finite():
     with pytest.raises(ValueError, match="diverged"):
         for _ in range(100):
             soap.minimise(weights.sum() * torch.nan, 0.1)
+
+
+def test_bfloat16_gives_nearly_the_same_gradients_and_is_never_used_to_act(monkeypatch):
+    network, x = random_network(0)
+
+    def gradient():
+        return torch.cat([part.flatten() for part in torch.autograd.grad(network(x).sum(), network.layers)])
+
+    exact, acted = gradient(), network(x).detach()
+    monkeypatch.setattr("any2track_algos.common.mirrored._HAS_BFLOAT16", True)
+    monkeypatch.setattr("any2track_algos.common.mirrored._WORTH_CONVERTING", 0)
+    assert 0 < (gradient() - exact).norm() < 0.03 * exact.norm()
+    with torch.no_grad():
+        assert network(x).equal(acted)

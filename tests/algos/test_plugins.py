@@ -16,7 +16,7 @@ from torch import nn
 from any2track_algos import Algorithm, Controller, Method, Stage, load_policy, train
 from any2track_algos.cli.main import main
 from any2track_algos.common.run_folder import PLAN, POLICY
-from any2track_envs import evaluate, register_disturbance, register_observation
+from any2track_envs import evaluate, register_disturbance, register_observation, register_reward
 from any2track_envs.core import REGISTRIES
 from any2track_envs.registry import installed
 from tests.helpers import ROOT, TINY, TINY_PPO, flags, live_data, make, make_vec
@@ -178,6 +178,24 @@ class Replaying(Method):
         return [Stage(policy=[self.tracker], replay=[self.extra])]
 
 
+class TooNarrow(Remembering):
+    def embed(self, moments):
+        return super().embed(moments)[:, :1]
+
+
+class Forgetful(Remembering):
+    training_only = ("encoder",)
+
+
+class Misspelt(Remembering):
+    training_only = ("encodr",)
+
+
+class Undefined(Remembering):
+    def losses(self, moments, embedding):
+        return {"prior": embedding.sum() * torch.nan}
+
+
 @pytest.mark.parametrize(
     ("method", "message"),
     [
@@ -185,6 +203,10 @@ class Replaying(Method):
         (Clashing, "has a setting 'payload'"),
         (Peeking, "reads privileged values"),
         (Replaying, "must subclass ReplaySettings"),
+        (TooNarrow, "does embed return embedding_size values"),
+        (Forgetful, "acts through a module in training_only"),
+        (Misspelt, "names 'encodr'"),
+        (Undefined, "'prior' must be one finite number"),
         ("nowhere:Class", "'nowhere' failed to load"),
         ("os:Nothing", "has no 'Nothing'"),
         ("collections:Counter", "no subclass of"),
@@ -272,3 +294,31 @@ def test_a_term_can_come_from_an_entry_point_but_not_replace_a_built_in_one(site
 
         @register_observation
         def gravity(view): ...
+
+
+@pytest.mark.parametrize(
+    ("term", "message"),
+    [
+        (lambda view: view.robot.gravity, "must return a list"),
+        (lambda view: [view.robot.gravity[:, 0]], r"must return arrays of shape \(N, k\)"),
+        (lambda view: [view.reference(13).height], "looks 13 frames ahead"),
+    ],
+)
+def test_a_faulty_observation_is_named_in_an_environment_and_in_training(term, message, site):
+    register_observation(term)
+    with pytest.raises(ValueError, match=f"'<lambda>' {message}"):
+        make(observations=["<lambda>"]).reset()
+    with pytest.raises(ValueError, match=f"'<lambda>' {message}"):
+        train("ppo", observations=["<lambda>"])
+
+
+def test_a_faulty_reward_is_named_and_the_same_command_works_once_it_is_mended(site):
+    def attempt(residual):
+        register_reward(residual)
+        return train("ppo", out="run", steps=1, rewards={"<lambda>": {"weight": 1}}, **TINY_PPO)
+
+    with pytest.raises(ValueError, match="'<lambda>' must return an array of shape"):
+        attempt(lambda step: step.action[:, 0])
+    with pytest.raises(ValueError, match="a reward is not finite"):
+        attempt(lambda step: step.action * np.nan)
+    assert (attempt(lambda step: step.action) / POLICY).exists()

@@ -14,11 +14,11 @@ from any2track_algos.common.budget import Budget, Limit
 from any2track_algos.common.run_folder import CHECKPOINT, PLAN, POLICY, RunFolder
 from any2track_algos.common.training_envs import TrainingEnvs
 from any2track_algos.plugins import find_algorithm
-from any2track_envs import evaluate
+from any2track_envs import Motion, evaluate
 from any2track_envs.motion.library import Library
 from any2track_envs.player import Player
 from tests.algos.test_controller import readings
-from tests.helpers import HISTORY_METHODS, TINY, TINY_PPO, make, make_vec
+from tests.helpers import HISTORY_METHODS, TINY, TINY_PPO, make, make_vec, standing
 
 FEED_FORWARD = ["ppo", *HISTORY_METHODS]
 METHODS = [*FEED_FORWARD, "recurrent-ppo"]
@@ -132,14 +132,11 @@ def test_a_run_that_cannot_work_is_refused(source, changes, message, runs, tmp_p
     assert not list(tmp_path.iterdir())
 
 
-def test_a_lopsided_tracker_passes_that_on_or_is_refused(tmp_path):
+def test_a_lopsided_tracker_passes_that_on(tmp_path):
     tracker = train("ppo", out=tmp_path / "tracker", steps=1, mirrored=False, **TINY_PPO)
     assert not load_policy(
         train("dwl", out=tmp_path / "dwl", init=tracker, steps=1, **TINY_PPO)
     ).method.settings.mirrored
-    with pytest.raises(ValueError, match="left and right"):
-        train("bptt", out=tmp_path / "bptt", init=tracker)
-    assert not (tmp_path / "bptt").exists()
 
 
 def test_rmas_first_stage_is_scored_as_an_oracle_and_never_deployed(runs, tmp_path, capsys):
@@ -158,3 +155,12 @@ def test_rmas_first_stage_is_scored_as_an_oracle_and_never_deployed(runs, tmp_pa
     with pytest.raises(ValueError, match="holds an oracle"):
         Controller(tmp_path)
     Controller(train("rma", out=tmp_path, resume=True, steps=400))
+
+
+def test_the_methods_short_episodes_meet_pushes(tmp_path):
+    config = RunFolder(train("ppo", out=tmp_path, env="Push", steps=1, **TINY_PPO)).read_plan().config
+    falling = config.replace(max_height_error=1e3, substeps=1, push_speed=(1, 1))
+    envs = make_vec(8, motions=Motion(standing(300, height=9)), **dict(falling))
+    envs.reset(seed=0, options={"clip": 0, "frame": 0})
+    pushed = [envs.episodes.simulator.pushes.pushed.copy() for _ in range(250) if envs.step(np.zeros((8, 29)))]
+    assert np.any(pushed, axis=0).all()
