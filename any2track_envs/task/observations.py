@@ -16,8 +16,8 @@ from any2track_envs.validation import check_columns
 RobotT = TypeVar("RobotT", bound=Sensed)
 
 SPEED_SCALE = 0.05  # brings rad/s near 1
-SOON, LATER = 5, 12  # how far the preview looks, in frames
-MAX_LOOKAHEAD = LATER
+SOON, LATER, FAR = 5, 12, 30  # how far the previews look, in frames
+MAX_LOOKAHEAD = FAR
 _NUDGE_SECONDS = 0.01
 _LEGS = slice(0, 12)
 _LIMBS = np.flatnonzero(
@@ -86,6 +86,7 @@ _TERMS: dict[str, Callable[[View[Sensed]], list[Array]]] = {
     "goal_root": goal_root,
     "goal_links": lambda v: [v.reference(1).pose.links[:, _LIMBS].reshape(-1, 3 * len(_LIMBS))],
     "goal_preview": goal_preview,
+    "goal_far": lambda v: goal_root(v, FAR),
     "history_frame": history_frame,
 }
 _PRIVILEGED_TERMS: dict[str, Callable[[View[State]], list[Array]]] = {

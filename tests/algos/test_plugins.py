@@ -301,7 +301,7 @@ def test_a_term_can_come_from_an_entry_point_but_not_replace_a_built_in_one(site
     [
         (lambda view: view.robot.gravity, "must return a list"),
         (lambda view: [view.robot.gravity[:, 0]], r"must return arrays of shape \(N, k\)"),
-        (lambda view: [view.reference(13).height], "looks 13 frames ahead"),
+        (lambda view: [view.reference(31).height], "looks 31 frames ahead"),
     ],
 )
 def test_a_faulty_observation_is_named_in_an_environment_and_in_training(term, message, site):
