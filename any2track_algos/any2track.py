@@ -12,6 +12,7 @@ from any2track_algos.common.history import History
 from any2track_algos.common.layout import Layout
 from any2track_algos.common.networks import history_encoder
 from any2track_algos.common.settings import MethodSettings, ReplaySettings, Share, Width
+from any2track_algos.common.tensors import suits_bfloat16
 from any2track_algos.method import Method, Moments, Stage
 
 _CONVOLUTIONS = (64, 9, 5), (64, 6, 3)
@@ -67,8 +68,11 @@ class NoAdapter(_Encoding):
     def predict_states(self, windows: Windows) -> Tensor:
         """Eq. 3, (N, steps, size). Each prediction also joins the history, from which the next embedding comes."""
         frames, states = windows.history.frames(), [windows.privileged[:, 0, self._state]]
+        channels, kernel, stride = _CONVOLUTIONS[0]
+        rough = suits_bfloat16(frames.numel() * channels * kernel // stride)
         for target in windows.frames[:, :, self._reading :].unbind(1):
-            embedding = self.encoder(History.of(frames))
+            with torch.autocast("cpu", torch.bfloat16, enabled=rough):
+                embedding = self.encoder(History.of(frames)).float()
             states.append(states[-1] + self.world_model(torch.cat([states[-1], target, embedding], dim=1)))
             frames = torch.cat([frames[:, 1:], torch.cat([self._as_read(states[-1]), target], dim=1)[:, None]], dim=1)
         return torch.stack(states[1:], dim=1)

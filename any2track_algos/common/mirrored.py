@@ -16,9 +16,7 @@ from torch import Tensor, nn
 from any2track_algos.common.dense import MIN_SPREAD
 from any2track_algos.common.mlp_policy import Mlp
 from any2track_algos.common.symmetry import Halves
-
-_HAS_BFLOAT16 = torch.cpu.get_capabilities().get("avx512_bf16", False)
-_WORTH_CONVERTING = 25_000_000  # multiplications in a pass
+from any2track_algos.common.tensors import suits_bfloat16
 
 
 class MirroredMlp(nn.Module):
@@ -54,10 +52,9 @@ class MirroredMlp(nn.Module):
 
     def forward(self, inputs: Tensor, nudge: Tensor | None = None, layers: Sequence[Tensor] | None = None) -> Tensor:
         """`nudge` (N, widths[0]) adds to the first layer's sums. `layers` stand in for `self.layers`."""
-        # Where the processor has bfloat16, its products are twice as fast. Learning can bear their rounding.
-        rough = _HAS_BFLOAT16 and torch.is_grad_enabled() and len(inputs) * self._multiplications > _WORTH_CONVERTING
+        kind = torch.bfloat16 if suits_bfloat16(len(inputs) * self._multiplications) else torch.float32
         first = self.inputs.scaled(self.gain.numpy())
-        frame = _Frame(first, self.shift.numpy(), self.outputs, torch.bfloat16 if rough else torch.float32)
+        frame = _Frame(first, self.shift.numpy(), self.outputs, kind)
         return _Layers.apply(inputs, nudge, frame, *(layers or self.layers))
 
     def load_plain(self, plain: Mlp) -> None:

@@ -7,6 +7,14 @@ import torch
 
 from any2track_algos.common.run_folder import Arrays
 
+_HAS_BFLOAT16 = torch.cpu.get_capabilities().get("avx512_bf16", False)
+_WORTH_CONVERTING = 20_000_000
+
+
+def suits_bfloat16(multiplications: int) -> bool:
+    """It doubles the speed of large products, on a processor that has it. Only learning may bear its rounding."""
+    return _HAS_BFLOAT16 and torch.is_grad_enabled() and multiplications > _WORTH_CONVERTING
+
 
 def to_arrays(tensors: Mapping[str, torch.Tensor]) -> Arrays:
     return {name: tensor.detach().numpy() for name, tensor in tensors.items()}

@@ -19,7 +19,8 @@ _FLAT_SOLES, _CALM_ROOT = 0.03, 0.1  # m of spread in height, and m/s
 
 def variations(clips: Sequence[Motion], seconds: float, rng: np.random.Generator) -> list[Motion]:
     """About `seconds` of pieces at other speeds and amplitudes, half of them mirrored. Some stand still."""
-    lengths, pieces = np.array([len(clip) for clip in clips]), []
+    lengths = np.array([len(clip) for clip in clips])
+    pieces: list[Motion] = []
     while seconds > 0:
         clip = clips[rng.choice(len(clips), p=lengths / lengths.sum())]
         first = rng.integers(max(len(clip) - _PIECE_FRAMES, 0) + 1)

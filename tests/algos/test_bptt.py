@@ -177,7 +177,7 @@ def test_the_model_is_given_the_ground_that_mujoco_has_under_the_soles(clips):
     journey = Journey(spy, starts.circumstances, simulator.terrain)
     following = journey(TensorState(torch.from_numpy(starts.states)), torch.zeros(1, 29))
     assert np.ptp(ground) > 0.015
-    np.testing.assert_allclose(spy.ground[0, :8], ground[1:] - ground[0], atol=3e-3)
+    np.testing.assert_allclose(spy.ground[0, :8], ground[1:] - ground[0], atol=5e-3)  # bilinear, against triangles
     np.testing.assert_allclose(following, episodes.states, atol=3e-3)
 
 

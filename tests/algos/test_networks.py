@@ -126,8 +126,8 @@ def test_bfloat16_gives_nearly_the_same_gradients_and_is_never_used_to_act(monke
         return torch.cat([part.flatten() for part in torch.autograd.grad(network(x).sum(), network.layers)])
 
     exact, acted = gradient(), network(x).detach()
-    monkeypatch.setattr("any2track_algos.common.mirrored._HAS_BFLOAT16", True)
-    monkeypatch.setattr("any2track_algos.common.mirrored._WORTH_CONVERTING", 0)
+    monkeypatch.setattr("any2track_algos.common.tensors._HAS_BFLOAT16", True)
+    monkeypatch.setattr("any2track_algos.common.tensors._WORTH_CONVERTING", 0)
     assert 0 < (gradient() - exact).norm() < 0.03 * exact.norm()
     with torch.no_grad():
         assert network(x).equal(acted)

@@ -8,8 +8,8 @@ import json
 import numpy as np
 import pytest
 
-from any2track_algos import Controller
-from any2track_algos.common.run_folder import PLAN, POLICY, RunFolder
+from any2track_algos import Controller, train
+from any2track_algos.common.run_folder import CHECKPOINT, PLAN, POLICY, RunFolder
 from any2track_envs import load_motion
 from tests.helpers import HISTORY_METHODS, ROOT
 
@@ -32,3 +32,14 @@ def targets_of(stored, folder):
 def test_a_stored_run_gives_the_same_targets(name, tmp_path):
     stored = json.loads((DATA / f"methods_format_1/{name}.json").read_text())
     np.testing.assert_allclose(targets_of(stored, tmp_path), stored["targets"], atol=1e-4)
+
+
+def test_a_checkpoint_of_release_0_1_resumes_with_its_tracker_and_critic(tmp_path):
+    stored, rng = json.loads((DATA / "run_format_1/checkpoint_0.1.json").read_text()), np.random.default_rng(0)
+    old = {name: rng.uniform(0, 0.1, shape).astype("f") for name, shape in stored["shapes"].items()}
+    (tmp_path / PLAN).write_text(json.dumps(stored["plan"]))
+    RunFolder(tmp_path).write_arrays(CHECKPOINT, old | stored["scalars"])
+    new = RunFolder(train("bptt", out=tmp_path, resume=True, steps=1553)).read_arrays(CHECKPOINT)
+    assert new["rounds"] == stored["scalars"]["rounds"] + 1
+    np.testing.assert_array_equal(new["actor.tracker.weights.0"], old["actor.weights.0"])
+    np.testing.assert_array_equal(new["critic.weights.0"], old["critic.weights.0"])

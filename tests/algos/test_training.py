@@ -96,7 +96,7 @@ def test_a_stopped_run_goes_on_from_its_checkpoint(tmp_path, how):
     assert after["rounds"] == before["rounds"] + 1
     assert after["model_optimizer.steps"] > before["model_optimizer.steps"] > 0
     assert after["seconds"] > before["seconds"]
-    for weights in ("actor.weights.0", "model.network.weights.0"):
+    for weights in ("actor.tracker.weights.0", "model.network.weights.0"):
         np.testing.assert_allclose(after[weights], before[weights], atol=0.02)
 
 

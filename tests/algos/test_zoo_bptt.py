@@ -26,7 +26,8 @@ MOVING = {
 def run_of(name, out, clip, **budget):
     cheaper = {"replay_batch": 2, "replay_updates": 1} if name == "rma" else {}
     settings = TINY | cheaper | {"optimizer": "bptt", "collect_steps": 32, "variations": 1}
-    return train(name, clip, out=out, env="All", **settings | budget)
+    flat = {} if name in ("ppo", "any2track") else {"terrain_height": 0}  # making a map takes seconds
+    return train(name, clip, out=out, env="All", **settings | flat | budget)
 
 
 @pytest.fixture(scope="module")

@@ -43,7 +43,6 @@ class Collector:
         self, method: type[Method], values: dict[str, Any], library: Library, config: Config, seed: int, threads: int
     ) -> None:
         """The settings come as their `values`: their class is made on the spot, so it cannot cross processes."""
-        torch.set_num_threads(threads)
         torch.manual_seed(seed)
         self._settings: Any = settings_class(method, "bptt")(**values)
         self._library, self._config, self._threads, self._rng = library, config, threads, np.random.default_rng(seed)
@@ -58,7 +57,8 @@ class Collector:
         """Start from nothing, under all disturbances. The report's starts are a large sample, for standardising."""
         measures = self._collect(FILL_STEPS)
         begin, _, states, targets = self._windows(_SAMPLE_SIZE)
-        self._model.fit_inputs(*map(torch.from_numpy, (states[0], targets[0])), self._replay.at(begin).circumstances)
+        circumstances = self._replay.at(begin).circumstances
+        self._model.fit_inputs(torch.from_numpy(states[0]), torch.from_numpy(targets[0]), circumstances)
         return self._report(measures, _SAMPLE_SIZE, hard_share=0)
 
     def enter(self, weights: Arrays, saved: Arrays | None) -> tuple[Report, int]:
@@ -97,6 +97,7 @@ class Collector:
         settings, self._filled = self._settings, False
         self._replay = Replay(settings.buffer_size, settings.num_envs, settings.model_window)
         self._episodes = Episodes(self._library, config, settings.num_envs, self._threads)
+        torch.set_num_threads(self._threads)  # only now: Numba, which makes the terrain, resets OpenMP's count
         self._episodes.reset(self._episodes.everyone, self._rng)
         self._starting = np.ones(settings.num_envs, bool)
 
@@ -157,8 +158,8 @@ class Collector:
     def _report(self, measures: dict[str, float], starts: int, hard_share: float) -> Report:
         places, replayed = self._replay.starts(self._rng, starts, hard_share), self._course.stage.replay
         frames = self._history(places).frames().numpy() if self._experience else None
-        weights = (to_arrays(tensors) for tensors in (self._model.state_dict(), self._course.weights_of(replayed)))
-        return Report(*weights, self._replay.at(places), frames, measures)
+        model, weights = to_arrays(self._model.state_dict()), to_arrays(self._course.weights_of(replayed))
+        return Report(model, weights, self._replay.at(places), frames, measures)
 
     def _tensors(self) -> dict[str, Tensor]:
         tensors = self._model.state_dict(prefix="model.")

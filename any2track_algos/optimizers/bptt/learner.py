@@ -25,13 +25,14 @@ from any2track_envs.world.simulator import usable_cores
 
 
 class BpttLearner(Learner):
+    _report: Report  # the latest from the collector
+
     def __init__(
         self, method: type[Method], envs: TrainingEnvs, settings: Any, budget: Budget, seed: int, saved: Arrays | None
     ) -> None:
         self._settings, self._budget = settings, budget
         seeds = np.random.SeedSequence([seed, budget.steps]).generate_state(2).tolist()
-        threads = min(max(usable_cores() // 2, 1), 4)  # the batches are too small to gain from more
-        torch.set_num_threads(threads)
+        self._threads = threads = min(max(usable_cores() // 2, 1), 4)  # the batches are too small to gain from more
         torch.manual_seed(seeds[0])
         self.method = method.for_task(envs.config, settings)
         self.average, self._course = copy.deepcopy(self.method), Course(self.method, soap=True)
@@ -113,7 +114,7 @@ class BpttLearner(Learner):
         self._course.enter(index)
         self.average.stage = index
         self._imagination.begin_stage(self._course.stage)
-        self._report: Report
+        torch.set_num_threads(self._threads)  # only now: Numba, which makes the terrain, resets OpenMP's count
         self._report, steps = self._collector.call("enter", to_arrays(self.method.state_dict()), saved)
         self._budget.steps += 0 if saved else steps
 
