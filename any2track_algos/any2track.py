@@ -91,7 +91,7 @@ class NoWorldModel(_Encoding):
         base_share: Share = 0.5
         """Share of the budget that trains the base tracker, without disturbances; none with init."""
         adapt_inputs: bool = False
-        """Give twins to the two matrices that read the observation too. A base that never met noise needs them."""
+        """Give twins to the two matrices that read the observation too, so that every weight has one."""
 
     def __init__(self, layout: Layout, settings: Settings) -> None:
         super().__init__(layout, settings)
@@ -118,7 +118,7 @@ class NoWorldModel(_Encoding):
 
     def _after_base(self, adapting: Stage) -> list[Stage]:
         share = self.settings.base_share
-        base = [] if self.settings.init else [Stage(policy=[self.tracker], share=share, disturbed=False)]
+        base = [] if self.settings.init else [Stage(policy=[self.tracker], share=share, disturbed=False, history=False)]
         return [*base, adapting._replace(share=1 - share)]
 
 

@@ -37,6 +37,7 @@ class Stage(NamedTuple):
     share: float = 1  # of the budget
     disturbed: bool = True
     oracle: bool = False  # whether `embed` reads privileged values
+    history: bool = True  # false if nothing in it reads the history, which saves time
     # The replay module that makes the embedding from a `History`, if its job is to tell a world model the dynamics.
     # An optimizer that has a world model then trains it with that one, in place of `replay_loss`.
     encoder: nn.Module | None = None

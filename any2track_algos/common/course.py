@@ -21,9 +21,13 @@ def parameters_of(modules: Iterable[nn.Module]) -> list[Tensor]:
 class Course:
     replay_optimizer: Soap
 
-    def __init__(self, method: Method, soap: bool) -> None:
+    def __init__(self, method: Method, soap: bool, has_world_model: bool = False) -> None:
+        """An optimizer that `has_world_model` trains a stage's encoder with it, and no other replay module."""
         self._method, self._soap = method, soap
-        self._stages = method.stages()
+        self._stages = [
+            stage._replace(replay=[stage.encoder]) if has_world_model and stage.encoder else stage
+            for stage in method.stages()
+        ]
         total = sum(stage.share for stage in self._stages)
         self._ends = [0, *accumulate(stage.share / total for stage in self._stages)]
 

@@ -32,6 +32,8 @@ def dry_run(method: Method) -> None:
             losses = method.losses(moments, embedding)
         if not isinstance(losses, dict):
             raise ValueError(f"{name}.losses must return a dict of named scalars")
+        if stage.encoder and not (stage.policy and not losses and stage.encoder(moments.history).equal(embedding)):
+            raise ValueError(f"{name}: a stage with an encoder needs a policy, no losses, and embed to be that encoder")
         for key, loss in losses.items():
             if not (isinstance(loss, Tensor) and loss.numel() == 1 and loss.isfinite()):
                 raise ValueError(f"{name}.losses: {key!r} must be one finite number, as a tensor")

@@ -13,7 +13,7 @@ from any2track_algos.optimizers.bptt.circumstances import Circumstances, Journey
 from any2track_algos.optimizers.bptt.collector import Collector
 from any2track_algos.optimizers.bptt.imagination import Imagination
 from any2track_algos.optimizers.bptt.replay import Replay, Starts
-from any2track_algos.optimizers.bptt.senses import Recall, Senses
+from any2track_algos.optimizers.bptt.senses import Past, Recall, Senses
 from any2track_algos.optimizers.bptt.tensor_state import TensorReference, TensorState
 from any2track_algos.optimizers.bptt.world_model import ExtraInputs, WorldModel
 from any2track_algos.plugins import find_algorithm
@@ -75,6 +75,27 @@ def test_the_world_model_is_symmetric(episodes):
     np.testing.assert_allclose(image, mirror_states(predict(episodes.states, target)), atol=5e-3)
 
 
+def test_a_model_that_forgets_its_extra_inputs_predicts_as_it_did_without_disturbances(episodes):
+    model, starts = WorldModel((16, 16), ExtraInputs(True, 4, True)), starts_of(episodes)
+    for parameter in model.parameters():
+        parameter.data += 0.03 * torch.randn_like(parameter)
+
+    def predict(embedding=None):
+        journey = Journey(model, starts.circumstances, None, embedding)
+        return journey(TensorState(torch.from_numpy(starts.states)), torch.from_numpy(episodes.last_target)).detach()
+
+    before = predict()
+    assert not torch.allclose(predict(torch.ones(8, 4)), before, atol=0.01)
+    model.forget_extras(starts.circumstances.dynamics[0])
+    np.testing.assert_allclose(predict(torch.ones(8, 4)), before, atol=1e-3)
+
+
+def test_imagination_does_not_start_near_a_clips_end(clips):
+    library = Library([Motion(clips["stand"].qpos[:30])])
+    collector = Collector(Ppo, TINY | {"horizon": 16}, library, Config(**TASK), seed=0, threads=1)
+    assert library.frames_left(collector.begin().starts.rows).min() >= 16
+
+
 def test_an_untrained_world_model_coasts_along_the_reference(clips):
     """With no forces, one step's integration must turn gravity, heading and velocity the right way."""
     frames = torch.from_numpy(Library([clips["turn_walking"]]).table[100:200, :71])
@@ -120,7 +141,7 @@ def test_actions_that_are_stuck_at_their_bounds_come_back(episodes):
     imagination.begin_stage(method.stages()[0])
     bias.data += 100  # far enough for tanh's slope to be exactly 0
     for _ in range(5):
-        imagination.improve(starts, None, rate=0.01, discount=0.97)
+        imagination.improve(starts, Past(), rate=0.01, discount=0.97)
     assert (bias[:-1] < 99.98).all()  # the last slot is padding
 
 
@@ -200,7 +221,7 @@ def test_an_imagined_history_rolls_as_a_real_one_does(episodes):
     method.long.register_forward_pre_hook(lambda _, given: seen.append(given[0].frames()))
     senses, reference = Senses(episodes.config, starts), TensorReference(torch.from_numpy(episodes.library.table[:8]))
     view = senses.view(TensorState(torch.from_numpy(starts.states)), torch.zeros(8, 29), [reference])
-    recall = Recall(method, senses, past.numpy(), horizon=3)
+    recall = Recall(method, senses, Past(past.numpy()), horizon=3)
     for frame in imagined:
         recall(None, frame, view)
     assert seen[0].equal(past) and seen[2].equal(torch.cat([past[:, 2:], imagined[1:].transpose(0, 1)], dim=1))

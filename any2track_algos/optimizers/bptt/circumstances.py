@@ -44,14 +44,13 @@ class Journey:
 
     def __call__(self, state: TensorState, target: Tensor) -> Tensor:
         """The next state's vector."""
-        inputs, extras = self._model.extra_inputs, []
-        if inputs.dynamics:
-            extras += [self._dynamics]
-        if inputs.embedding:
-            extras += [torch.zeros(len(target), inputs.embedding) if self._embedding is None else self._embedding]
+        inputs = self._model.extra_inputs
+        embedding = torch.zeros(len(target), inputs.embedding) if self._embedding is None else self._embedding
+        lateness = torch.zeros(0)
         if inputs.delay:  # the motors get the last target for a share of the step
             lateness, self._last_target = self._delay * (self._last_target - target), target
-            target, extras = target + lateness, [*extras, self._delay, lateness]
+            target = target + lateness
+        extras = inputs.arrange(self._dynamics, embedding, self._delay, lateness)
         target = target - self._joint_offset
         if self._terrain is None:
             return self._model(state, target, extras)

@@ -15,8 +15,9 @@ from any2track_algos.common.tensors import load_arrays, to_arrays
 from any2track_algos.common.training_envs import measures_of
 from any2track_algos.method import Method, Moments
 from any2track_algos.optimizers.bptt.circumstances import Circumstances, Journey
-from any2track_algos.optimizers.bptt.replay import RECENT_STEPS, Places, Replay, Starts, Windows
+from any2track_algos.optimizers.bptt.replay import RECENT_STEPS, Places, Replay, Starts, Stretches
 from any2track_algos.optimizers.bptt.schedule import Round
+from any2track_algos.optimizers.bptt.senses import Past
 from any2track_algos.optimizers.bptt.world_model import ExtraInputs, WorldModel, open_loop_loss
 from any2track_algos.optimizers.choice import settings_class
 from any2track_envs.config import Config
@@ -34,7 +35,7 @@ class Report(NamedTuple):
     model: Arrays
     replayed: Arrays  # the method's weights that are trained here
     starts: Starts
-    frames: np.ndarray | None  # the starts' histories
+    past: Past
     measures: dict[str, float]
 
 
@@ -47,10 +48,12 @@ class Collector:
         self._settings: Any = settings_class(method, "bptt")(**values)
         self._library, self._config, self._threads, self._rng = library, config, threads, np.random.default_rng(seed)
         self._method = method.for_task(config, self._settings)
-        self._course = Course(self._method, soap=True)
+        self._course = Course(self._method, soap=True, has_world_model=True)
         self._model = WorldModel(self._settings.model_widths, ExtraInputs.of(config, self._method))
         self._optimizer = Soap(self._model.parameters(), momentum=0.9)
         self._experience: Experience | None = None
+        # A reference stops dead at its clip's end, where a real episode is over; imagination must not run into that.
+        self._roomy = library.frames_left(np.arange(len(library.table))) >= self._settings.horizon
         self._open(config)
 
     def begin(self) -> Report:
@@ -68,9 +71,14 @@ class Collector:
         course.enter(method.stage)
         method.requires_grad_()  # nothing here takes the policy's gradient
         config = self._config if course.stage.disturbed else self._config.undisturbed()
-        if method.has_history or course.stage.replay or config != self._episodes.config:
+        remembers = (method.has_history and course.stage.history) or course.stage.replay
+        before, self._experience = self._episodes, None
+        if course.stage.disturbed and before.config != config:
+            self._model.forget_extras(before.simulator.dynamics.drawn[0])
+        if remembers or config != before.config:
             self._open(config)
-        if method.has_history or course.stage.replay:
+            self._episodes.sampler.restore(before.sampler.failures)
+        if remembers:
             self._experience = course.new_experience(self._replay.length if course.stage.encoder else RECENT_STEPS)
         if saved:
             load_arrays(self._tensors(), saved)
@@ -106,10 +114,11 @@ class Collector:
         encoder, terrain = self._course.stage.encoder, self._episodes.simulator.terrain
         begin, remembered, *steps = self._windows(plan.model_batch, _WINDOWS_PER_HISTORY if encoder else 1)
         embedding = encoder(self._history(remembered)) if encoder else None
-        journey = Journey(self._model, self._replay.at(begin).circumstances, terrain, embedding)
-        loss = open_loop_loss(journey, *map(torch.from_numpy, steps))
+        circumstances = self._replay.at(begin).circumstances
+        loss = open_loop_loss(Journey(self._model, circumstances, terrain, embedding), *map(torch.from_numpy, steps))
+        whole_loss = loss + self._model.delay_loss(embedding, circumstances.delay)
         own, replayed = list(self._model.parameters()), parameters_of(self._course.stage.replay if encoder else [])
-        gradients = torch.autograd.grad(loss, own + replayed, materialize_grads=True)
+        gradients = torch.autograd.grad(whole_loss, own + replayed, materialize_grads=True)
         self._optimizer.step(gradients[: len(own)], plan.model_rate)
         if encoder:
             self._course.replay_optimizer.step(gradients[len(own) :], plan.decay * self._settings.replay_rate)
@@ -135,8 +144,8 @@ class Collector:
     def _act(self) -> Tensor:
         episodes, method, everyone = self._episodes, self._method, self._episodes.everyone
         seen, frames = method.layout.split(torch.from_numpy(episodes.observe(everyone)))
-        if method.has_history and not self._experience:  # the first sample, from which frames get standardised
-            return method.tracker(seen).tanh()
+        if method.has_history and self._course.stage.history and not self._experience:
+            return method.tracker(seen).tanh()  # the first sample, from which frames get standardised
         history, privileged = NO_HISTORY, None
         if self._experience or self._course.stage.oracle:
             privileged = method.standardise_privileged(torch.from_numpy(episodes.observe_privileged(everyone)))
@@ -148,18 +157,21 @@ class Collector:
     def _history(self, places: Places) -> History:
         return self._experience.history(*map(torch.from_numpy, places)) if self._experience else NO_HISTORY
 
-    def _windows(self, count: int, group: int = 1) -> Windows:
+    def _windows(self, count: int, group: int = 1) -> Stretches:
         windows = self._replay.windows(self._rng, count, group)
         if not windows.targets.size:
             steps = len(windows.targets)
             raise ValueError(f"episodes end within {steps} steps, too soon to learn from; are the clips that short?")
         return windows
 
+    @torch.no_grad()
     def _report(self, measures: dict[str, float], starts: int, hard_share: float) -> Report:
-        places, replayed = self._replay.starts(self._rng, starts, hard_share), self._course.stage.replay
-        frames = self._history(places).frames().numpy() if self._experience else None
-        model, weights = to_arrays(self._model.state_dict()), to_arrays(self._course.weights_of(replayed))
-        return Report(model, weights, self._replay.at(places), frames, measures)
+        places, stage = self._replay.starts(self._rng, starts, hard_share, self._roomy), self._course.stage
+        past, history = Past(), self._history(places)
+        if self._experience:
+            past = Past(embedding=stage.encoder(history).numpy()) if stage.encoder else Past(history.frames().numpy())
+        model, weights = to_arrays(self._model.state_dict()), to_arrays(self._course.weights_of(stage.replay))
+        return Report(model, weights, self._replay.at(places), past, measures)
 
     def _tensors(self) -> dict[str, Tensor]:
         tensors = self._model.state_dict(prefix="model.")

@@ -14,7 +14,7 @@ from any2track_algos.common.soap import Soap
 from any2track_algos.method import Method, Stage
 from any2track_algos.optimizers.bptt.circumstances import Journey
 from any2track_algos.optimizers.bptt.replay import Starts
-from any2track_algos.optimizers.bptt.senses import Recall, Senses
+from any2track_algos.optimizers.bptt.senses import Past, Recall, Senses
 from any2track_algos.optimizers.bptt.tensor_state import TensorReference, TensorState
 from any2track_algos.optimizers.bptt.world_model import STATE_UNITS, ExtraInputs, WorldModel
 from any2track_envs.config import Config
@@ -72,9 +72,9 @@ class Imagination:
         self.critic.fit_inputs(torch.cat([seen, privileged], dim=1))
         return seen
 
-    def improve(self, starts: Starts, frames: np.ndarray | None, rate: float, discount: float) -> dict[str, float]:
+    def improve(self, starts: Starts, past: Past, rate: float, discount: float) -> dict[str, float]:
         """Take one step for the policy, up the imagined return, and one for the critic, towards it."""
-        rollout = self.roll_out(starts, frames)
+        rollout = self.roll_out(starts, past)
         returns = [rollout.final_value / (1 - discount)]
         for reward, survival in zip(rollout.rewards.unbind()[::-1], rollout.survival.unbind()[::-1], strict=True):
             returns.insert(0, survival * reward.add(returns[0], alpha=discount))
@@ -95,9 +95,9 @@ class Imagination:
             "critic_loss": (weights * (logits.sigmoid() - targets).square()).mean().item(),
         }
 
-    def roll_out(self, starts: Starts, frames: np.ndarray | None) -> Rollout:
+    def roll_out(self, starts: Starts, past: Past) -> Rollout:
         horizon, method, senses = self._settings.horizon, self._method, Senses(self._world, starts)
-        references, recall = self._references(starts, horizon), Recall(method, senses, frames, horizon)
+        references, recall = self._references(starts, horizon), Recall(method, senses, past, horizon)
         noise = self._settings.imagination_noise * torch.randn(horizon, *starts.last_actions.shape)
         robots, actions = [TensorState(torch.from_numpy(starts.states))], [torch.from_numpy(starts.last_actions)]
         targets, outputs, critic_inputs = [self._to_targets(actions[0], references[0])], [], []

@@ -35,7 +35,7 @@ class BpttLearner(Learner):
         self._threads = threads = min(max(usable_cores() // 2, 1), 4)  # the batches are too small to gain from more
         torch.manual_seed(seeds[0])
         self.method = method.for_task(envs.config, settings)
-        self.average, self._course = copy.deepcopy(self.method), Course(self.method, soap=True)
+        self.average, self._course = copy.deepcopy(self.method), Course(self.method, soap=True, has_world_model=True)
         self._imagination = Imagination(self.method, envs.library, envs.config)
         self._rounds = self._stage_rounds = 0
         task = envs.library, envs.config
@@ -64,7 +64,7 @@ class BpttLearner(Learner):
         measures, report = {}, self._report
         if plan.policy_rate and course.stage.policy:
             load_arrays(imagination.model.state_dict(), report.model)
-            measures = imagination.improve(report.starts, report.frames, plan.policy_rate, plan.discount)
+            measures = imagination.improve(report.starts, report.past, plan.policy_rate, plan.discount)
         self._report = self._collector.answer()
         load_arrays(course.weights_of(course.stage.replay), self._report.replayed)
         for average, weight in zip(self.average.parameters(), self.method.parameters(), strict=True):

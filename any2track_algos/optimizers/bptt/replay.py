@@ -22,6 +22,9 @@ class Starts(NamedTuple):
     circumstances: Circumstances
 
 
+_ROWS = Starts._fields.index("rows")
+
+
 class Places(NamedTuple):
     """Whose moments, and when. Steps are numbered from 0, as in an `Experience` that is filled alongside."""
 
@@ -29,8 +32,8 @@ class Places(NamedTuple):
     steps: np.ndarray
 
 
-class Windows(NamedTuple):
-    """Runs of real steps, for the world model to predict."""
+class Stretches(NamedTuple):
+    """Windows of real steps, for the world model to predict."""
 
     begin: Places
     remembered: Places  # where the history of each ends: at its beginning or a little earlier, as in imagination
@@ -61,7 +64,7 @@ class Replay:
         states, actions, rows, *rest = (column[places.steps % self.length, places.robots] for column in self._columns)
         return Starts(states, actions, rows, Circumstances(*rest))
 
-    def windows(self, rng: np.random.Generator, count: int, group: int = 1) -> Windows:
+    def windows(self, rng: np.random.Generator, count: int, group: int = 1) -> Stretches:
         """Up to `count` unbroken ones. They are drawn in `group`s that follow one moment, to share its history."""
         length, num_envs = self._unbroken.shape
         end, tries = self._count - self._window, 4 * count
@@ -74,16 +77,21 @@ class Replay:
         kept = np.flatnonzero(same_episode & unbroken & (first < end))[:count]
         slots, robots = (first[kept] + np.arange(self._window + 1)[:, None]) % length, robots[kept]
         steps = states[slots, robots], self._targets[slots[:-1], robots]
-        return Windows(Places(robots, first[kept]), Places(robots, moments[kept]), *steps)
+        return Stretches(Places(robots, first[kept]), Places(robots, moments[kept]), *steps)
 
-    def starts(self, rng: np.random.Generator, count: int, hard_share: float) -> Places:
-        """Recent moments. A `hard_share` of them lead up to trouble, which is rare and decides success."""
+    def starts(self, rng: np.random.Generator, count: int, hard_share: float, roomy: np.ndarray) -> Places:
+        """Recent moments, on rows of the library that are `roomy` if any are.
+
+        A `hard_share` of them lead up to trouble, which is rare and decides success.
+        """
         length, num_envs = self._unbroken.shape
         oldest = max(self._count - min(RECENT_STEPS, length - 1), 0)
         steps = rng.integers(oldest, self._count, _CANDIDATES * count)
         robots = rng.integers(num_envs, size=len(steps))
         weights = self._trouble[steps % length, robots] + 1e-6
-        chosen = rng.choice(len(steps), count, p=(1 - hard_share) / len(steps) + hard_share * weights / weights.sum())
+        weights = (1 - hard_share) / len(steps) + hard_share * weights / weights.sum()
+        weights *= roomy[self._columns[_ROWS][steps % length, robots]] + 1e-6
+        chosen = rng.choice(len(steps), count, p=weights / weights.sum())
         steps, robots = steps[chosen], robots[chosen]
         earlier = np.minimum(rng.integers(_LEAD_STEPS, size=count), self._unbroken[(steps - 1) % length, robots])
         return Places(robots, np.maximum(steps - earlier, oldest))

@@ -1,5 +1,7 @@
 """What imagined robots observe and remember, with the environment's sensor errors."""
 
+from typing import NamedTuple
+
 import numpy as np
 import torch
 from torch import Tensor
@@ -41,6 +43,13 @@ class Senses:
         return self._observe_privileged(view)
 
 
+class Past(NamedTuple):
+    """What lies behind a batch of starts: their histories, or, far smaller, what the stage's encoder makes of those."""
+
+    frames: np.ndarray | None = None
+    embedding: np.ndarray | None = None
+
+
 class Recall:
     """A method's embeddings along an imagined window.
 
@@ -48,16 +57,16 @@ class Recall:
     step, or the policy would learn to rely on a staleness that a real robot does not have.
     """
 
-    def __init__(self, method: Method, senses: Senses, frames: np.ndarray | None, horizon: int) -> None:
-        self._method, self._senses, self._step = method, senses, 0
+    def __init__(self, method: Method, senses: Senses, past: Past, horizon: int) -> None:
+        self._method, self._senses, self._step, frames = method, senses, 0, past.frames
         self._frames = None if frames is None else torch.from_numpy(np.pad(frames, ((0, 0), (0, horizon), (0, 0))))
-        self.embedding: Tensor | None = None
+        self.embedding = None if past.embedding is None else torch.from_numpy(past.embedding)
         self.losses: dict[str, Tensor] = {}  # the method's own, on the real starts
 
     def __call__(self, seen: Tensor, frame: Tensor, view: View) -> Tensor | None:
         method, step = self._method, self._step
         self._step += 1
-        if step and not (self.embedding is not None and self.embedding.requires_grad):
+        if step if self.embedding is None else not self.embedding.requires_grad:
             return self.embedding
         history = NO_HISTORY
         with torch.no_grad():

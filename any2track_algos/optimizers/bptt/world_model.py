@@ -1,13 +1,13 @@
 """A network that predicts the robot's next state from its state and PD targets."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple, Self, TypeVar
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from any2track_algos.common.layout import NOTHING, Features, random_states
+from any2track_algos.common.layout import Features, random_states
 from any2track_algos.common.mirrored import MirroredMlp
 from any2track_algos.common.symmetry import Halves
 from any2track_algos.method import Method
@@ -18,6 +18,8 @@ from any2track_envs.kinematics import NUM_SOLE_POINTS
 from any2track_envs.robot import CONTROL_DT, NUM_JOINTS, mirror_joints
 from any2track_envs.state import FIELDS, State, mirror_states
 from any2track_envs.world.disturbances import DYNAMICS_SIZE, mirror_dynamics
+
+PartT = TypeVar("PartT")
 
 # The size of error that counts as 1 in the loss, for each field of the state.
 _UNITS = {
@@ -38,6 +40,7 @@ _OUTPUT_SIZES = [size for size, _ in _OUTPUTS.values()]
 _OUTPUT_SCALE = torch.tensor([scale for size, scale in _OUTPUTS.values() for _ in range(size)])
 _NEW_VELOCITY_SHARE = 0.75  # of the velocity's change that moves the pose within the step
 _DYNAMICS = "floor_friction", "torso_mass", "torso_com", "joint_friction", "armature"
+_DELAY_WEIGHT = 0.3
 _TYPICAL_SPREAD, _TYPICAL_LATENESS = 0.5, 0.05  # of an embedding, and in rad
 
 _KP, _KD = (torch.from_numpy(gain / robot.TORQUE_LIMIT) for gain in (robot.KP, robot.KD))
@@ -57,13 +60,15 @@ class ExtraInputs(NamedTuple):
         embedding = method.ear.in_features if guesses and isinstance(method.ear, nn.Linear) else 0
         return cls(varied and not guesses, embedding, config.action_delay[1] > 0)
 
+    def arrange(self, dynamics: PartT, embedding: PartT, *delay: PartT) -> list[PartT]:
+        """Those of the parts that the model reads."""
+        return [dynamics] * self.dynamics + [embedding] * bool(self.embedding) + [*delay] * self.delay
+
     def features(self, rng: np.random.Generator, count: int) -> Features:
         dynamics, delay = rng.random((count, DYNAMICS_SIZE), np.float32), rng.random((count, 1))
         lateness, (embedding, other) = rng.random((count, NUM_JOINTS)), rng.random((2, count, self.embedding))
-        parts = [Features([dynamics], [mirror_dynamics(dynamics)])] * self.dynamics
-        parts += [Features([embedding], [other])] * bool(self.embedding)  # it has no mirror image
-        parts += [Features([delay, lateness], [delay, mirror_joints(lateness)])] * self.delay
-        return sum(parts, NOTHING)
+        images = self.arrange(mirror_dynamics(dynamics), other, delay, mirror_joints(lateness))  # an embedding has none
+        return Features(self.arrange(dynamics, embedding, delay, lateness), images)
 
 
 def features(state: TensorState, target: Tensor, extras: Sequence[Tensor] = (), ground: Tensor | None = None) -> Tensor:
@@ -83,14 +88,31 @@ class WorldModel(nn.Module):
         super().__init__()
         self.extra_inputs = extra_inputs
         self.network = MirroredMlp(_feature_mirror(extra_inputs), widths, _output_mirror())
+        guesses_delay = extra_inputs.embedding and extra_inputs.delay
+        self.delay_head = nn.Linear(extra_inputs.embedding, 1) if guesses_delay else None
 
     def fit_inputs(self, states: Tensor, targets: Tensor, circumstances: Any) -> None:
         """Standardise by a sample. An untrained policy and encoder barely vary, so theirs get typical spreads."""
-        inputs, noise = self.extra_inputs, _TYPICAL_SPREAD * torch.randn(len(states), self.extra_inputs.embedding)
-        extras = [torch.from_numpy(circumstances.dynamics)] * inputs.dynamics + [noise]
-        if inputs.delay:
-            extras += [torch.from_numpy(circumstances.delay), _TYPICAL_LATENESS * torch.randn_like(targets)]
+        dynamics, delay = torch.from_numpy(circumstances.dynamics), torch.from_numpy(circumstances.delay)
+        embedding = _TYPICAL_SPREAD * torch.randn(len(states), self.extra_inputs.embedding)
+        extras = self.extra_inputs.arrange(dynamics, embedding, delay, _TYPICAL_LATENESS * torch.randn_like(targets))
         self.network.fit_inputs(features(TensorState(states), targets, extras))
+
+    def forget_extras(self, dynamics: np.ndarray) -> None:
+        """After a stage with fixed `dynamics`: weights on inputs that never varied have drifted, unseen by the loss."""
+        zeros = map(np.zeros, (self.extra_inputs.embedding, 1 + NUM_JOINTS))
+        values, plain = np.concatenate([[], *self.extra_inputs.arrange(dynamics, *zeros)]), self.network.to_plain()
+        for matrix, bias in (plain.matrices[0], plain.biases[0]), (plain.bypass, plain.biases[-1]):
+            rows = matrix[len(matrix) - len(values) :]
+            bias += values @ rows
+            rows[:] = 0
+        self.network.load_plain(plain)
+
+    def delay_loss(self, embedding: Tensor | None, delay: np.ndarray) -> Tensor | float:
+        """The model is told the delay, so without this the embedding would not pass it on to the policy."""
+        if embedding is None or self.delay_head is None:
+            return 0
+        return _DELAY_WEIGHT * nn.functional.mse_loss(self.delay_head(embedding), torch.from_numpy(delay))
 
     def forward(
         self, state: TensorState, target: Tensor, extras: Sequence[Tensor] = (), ground: Tensor | None = None
