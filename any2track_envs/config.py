@@ -140,6 +140,8 @@ class Config(Task):
     """Length in m of a rope from the back to a point above the start; 0 is no rope."""
     rope_slack: NonNegativeFloat = 0.1
     """How much of the rope hangs loose at the start, in m."""
+    spared: Annotated[float, Field(ge=0, lt=1)] = 0.0
+    """Chance that an episode goes without each of: rough ground, other friction, body changes, sensor errors, delay."""
     disturbances: dict[str, float] = Field(default={})
     """Disturbances of your own, each with its strength, like {"wind": 20}."""
 

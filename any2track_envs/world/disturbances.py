@@ -13,6 +13,9 @@ _NOISE = {"gravity": 0.05, "heading": 0.05, "ang_vel": 0.2, "joint_pos": 0.03, "
 NOISE_WIDTH = np.repeat(list(_NOISE.values()), [FIELDS[name] for name in _NOISE])
 
 
+_NOMINAL = {"floor_friction": Config.model_fields["floor_friction"].default[0], "torso_mass": 0, "torso_com": 0}
+_NOMINAL |= {"joint_friction": 1, "armature": 1}
+DYNAMICS_SETTINGS = tuple(_NOMINAL)
 DYNAMICS_SIZE = 5 + 2 * NUM_JOINTS
 
 
@@ -26,7 +29,7 @@ class Dynamics:
     """Per-episode changes to the model. Each starts from the nominal value, so none compounds."""
 
     def __init__(self, config: Config, batch: Batch, random: EpisodeRandom) -> None:
-        self._batch, self._random = batch, random
+        self._batch, self._random, self._spared = batch, random, config.spared
         self._ranges = {
             "floor_friction": (*config.floor_friction, 1),
             "torso_mass": (*config.torso_mass, 1),
@@ -35,7 +38,7 @@ class Dynamics:
             "armature": (*config.armature, NUM_JOINTS),
         }
         # Per-simulation fields slow every step a little, so they are made only where something varies.
-        self._floor_varies = config.floor_friction[0] != config.floor_friction[1]
+        self._floor_varies = config.floor_friction[0] != config.floor_friction[1] or config.spared > 0
         body = config.torso_mass, config.torso_com, config.joint_friction, config.armature
         self._body_varies = body != ((0, 0), 0, (1, 1), (1, 1))
         self.drawn = np.zeros((batch.nsim, DYNAMICS_SIZE), np.float32)
@@ -44,7 +47,13 @@ class Dynamics:
     def redraw(self, ids: np.ndarray) -> None:
         if not (self._floor_varies or self._body_varies):
             return
-        friction, *body = (self._random.uniform(ids, *span) for span in self._ranges.values())
+        on_floor, on_body = (self._random.hits(ids, self._spared) for _ in range(2))
+        friction, *body = (
+            np.where(
+                on_floor if name == "floor_friction" else on_body, self._random.uniform(ids, *span), _NOMINAL[name]
+            )
+            for name, span in self._ranges.items()
+        )
         self.drawn[ids] = np.hstack([friction, *body])
         if self._floor_varies:
             ground_pairs = np.flatnonzero(self._batch.model.pair_dim == 3)
@@ -97,16 +106,19 @@ class Sensors:
     def __init__(self, config: Config, count: int, random: EpisodeRandom) -> None:
         self._config, self._random = config, random
         self.joint_offset = np.zeros((count, NUM_JOINTS), np.float32)
+        self.noise = np.zeros((count, 1), np.float32)  # the factor on `NOISE_WIDTH`
 
     def redraw(self, ids: np.ndarray) -> None:
+        hit = self._random.hits(ids, self._config.spared)
+        self.noise[ids] = self._config.sensor_noise * hit
         if limit := self._config.joint_offset:
-            self.joint_offset[ids] = self._random.uniform(ids, -limit, limit, NUM_JOINTS)
+            self.joint_offset[ids] = hit * self._random.uniform(ids, -limit, limit, NUM_JOINTS)
 
     def read(self, ids: np.ndarray, states: np.ndarray) -> np.ndarray:
         """Readings (len(ids), 67) of the true state vectors of simulations `ids`."""
         readings = states[:, :SENSED_SIZE].copy()
         if self._config.joint_offset:
             readings[:, COLUMNS["joint_pos"]] += self.joint_offset[ids]
-        if level := self._config.sensor_noise:
-            readings += NOISE_WIDTH * self._random.uniform(ids, -level, level, SENSED_SIZE)
+        if self._config.sensor_noise:
+            readings += NOISE_WIDTH * self.noise[ids] * self._random.uniform(ids, -1, 1, SENSED_SIZE)
         return readings

@@ -22,3 +22,7 @@ class EpisodeRandom:
                     self._streams[i] = np.random.default_rng(self._seeds[i])
                 self._streams[i].random(out=row)
         return low + (high - low) * draws
+
+    def hits(self, ids: np.ndarray, spared: float) -> np.ndarray:
+        """Whether each episode meets a disturbance, (len(ids), 1). If none is spared, nothing is drawn."""
+        return self.uniform(ids, 0, 1) >= spared if spared else np.ones((len(ids), 1), bool)

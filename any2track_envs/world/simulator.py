@@ -53,7 +53,8 @@ class Simulator:
         self.sensors.redraw(ids)
         self.pushes.schedule(ids)
         self._custom.restart(ids, seeds)
-        self.delay[ids] = self._random.uniform(ids, *self.config.action_delay) / CONTROL_DT
+        late = self._random.hits(ids, self.config.spared)
+        self.delay[ids] = late * self._random.uniform(ids, *self.config.action_delay) / CONTROL_DT
         self.batch.reset(ids, stage=_NO_STAGE)
         self.qpos[ids], self.qvel[ids], self._ctrl[ids] = qpos, qvel, qpos[:, 7:]
         if self.terrain:

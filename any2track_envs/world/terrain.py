@@ -25,7 +25,7 @@ class Terrain:
 
     def __init__(self, config: Config) -> None:
         shape = config.terrain_scale, config.terrain_octaves, config.terrain_persistence, config.terrain_lacunarity
-        relief = np.clip(_SPREAD_PER_RANGE * _patchwork(config.terrain_seed, *shape), -0.5, 0.5)
+        relief = np.clip(_SPREAD_PER_RANGE * _patchwork(config.terrain_seed, config.spared, *shape), -0.5, 0.5)
         self.heights = np.pad(config.terrain_height * relief, (_MARGIN_CELLS, _MARGIN_CELLS + 1), mode="wrap")
         self.half_width = (len(self.heights) - 1) * CELL / 2
 
@@ -34,14 +34,16 @@ class Terrain:
 
 
 @lru_cache(maxsize=4)
-def _patchwork(seed: int, *ranges: _Range) -> np.ndarray:
-    """Patches of unit spread, each with noise parameters of its own, faded into each other."""
+def _patchwork(seed: int, flat_share: float, *ranges: _Range) -> np.ndarray:
+    """Patches of unit spread, or flat, each with noise parameters of its own, faded into each other."""
     rng, field = np.random.default_rng(seed), np.zeros((_CELLS, _CELLS))
     cells = np.arange(_PATCH_CELLS + _BLEND_CELLS)
     # The squares of overlapping fades sum to 1, which keeps the spread even.
     fade = np.sin(np.pi / 2 * np.minimum(np.minimum(cells + 0.5, len(cells) - cells - 0.5) / _BLEND_CELLS, 1))
     for row in range(0, _CELLS, _PATCH_CELLS):
         for column in range(0, _CELLS, _PATCH_CELLS):
+            if flat_share and rng.random() < flat_share:
+                continue
             patch = _fractal_noise(rng, cells, *(rng.uniform(*span) for span in ranges))
             field[np.ix_((row + cells) % _CELLS, (column + cells) % _CELLS)] += np.outer(fade, fade) * patch
     return field

@@ -112,7 +112,7 @@ def test_no_window_spans_a_reset_or_the_rings_seam(group):
     clock = np.zeros((5, 1))
     for _ in range(700):
         broken = rng.random(5) < 0.1
-        replay.add(Starts(clock, clock, clock[:, 0], Circumstances(*[clock] * 5)), clock, broken, trouble=0)
+        replay.add(Starts(clock, clock, clock[:, 0], Circumstances(*[clock] * 6)), clock, broken, trouble=0)
         clock = clock + 1 + 1000 * broken[:, None]
     places, remembered, states, targets = replay.windows(rng, 3000, group)
     assert states.shape == (5, 3000, 1)

@@ -200,3 +200,16 @@ def test_a_rope_catches_a_fall():
         return [env.step(STILL) for _ in range(150)][-1][4]["height_error"]
 
     assert final_height(rope_length=1.0) < 0.25 < 0.5 < final_height()
+
+
+def test_spared_episodes_get_the_nominal_robot_and_world_each_by_its_own_draw():
+    envs = make_vec(300, "All", spared=0.4)
+    envs.reset(seed=0)
+    world, nominal = envs.episodes.simulator, make().episodes.simulator.dynamics.drawn[0]
+    floor, body = world.dynamics.drawn[:, 0] == nominal[0], (world.dynamics.drawn == nominal)[:, 1:].all(axis=1)
+    exact = (envs.episodes.observe(np.arange(300))[:, 3:6] == envs.episodes.states[:, :3]).all(axis=1)
+    spared = np.array([floor, body, exact, world.delay[:, 0] == 0])
+    np.testing.assert_allclose(spared.mean(axis=1), 0.4, atol=0.1)
+    np.testing.assert_allclose(np.corrcoef(spared), np.eye(4), atol=0.2)
+    np.testing.assert_allclose(world.batch.expand("body_mass")[body].sum(axis=1), robot.MODEL.body_mass.sum())
+    assert 0.15 < np.mean(world.terrain.heights == 0) < 0.4  # rough patches fade into their flat neighbours

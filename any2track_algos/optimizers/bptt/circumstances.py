@@ -24,12 +24,13 @@ class Circumstances(NamedTuple):
     joint_offset: np.ndarray
     delay: np.ndarray  # as a share of a control step
     last_target: np.ndarray
+    noise: np.ndarray  # the factor on the sensors' noise
 
     @classmethod
     def of(cls, episodes: Episodes) -> Self:
         world = episodes.simulator
         parts = world.qpos[:, :2], world.dynamics.drawn, world.sensors.joint_offset, world.delay, episodes.last_target
-        return cls(*(part.astype(np.float32) for part in parts))
+        return cls(*(part.astype(np.float32) for part in (*parts, world.sensors.noise)))
 
 
 class Journey:
@@ -40,7 +41,7 @@ class Journey:
     ) -> None:
         """A model that is not told the dynamics reads `embedding`."""
         self._model, self._terrain, self._embedding, self._xy = model, terrain, embedding, start.xy
-        self._dynamics, self._joint_offset, self._delay, self._last_target = map(torch.from_numpy, start[1:])
+        self._dynamics, self._joint_offset, self._delay, self._last_target = map(torch.from_numpy, start[1:-1])
 
     def __call__(self, state: TensorState, target: Tensor) -> Tensor:
         """The next state's vector."""

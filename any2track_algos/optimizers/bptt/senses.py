@@ -27,7 +27,8 @@ class Senses:
         self._dynamics = torch.from_numpy(starts.circumstances.dynamics)
         self._bias = torch.zeros(len(self._dynamics), STATE_SIZE)
         self._bias[:, COLUMNS["joint_pos"]] = torch.from_numpy(starts.circumstances.joint_offset)
-        self._noise = config.sensor_noise * torch.tensor(np.pad(NOISE_WIDTH, (0, STATE_SIZE - SENSED_SIZE))).float()
+        widths = np.pad(NOISE_WIDTH, (0, STATE_SIZE - SENSED_SIZE))
+        self._noise = torch.tensor(starts.circumstances.noise * widths).float()
 
     def view(self, robot: TensorState, last_action: Tensor, references: list[TensorReference]) -> View:
         target = self._to_targets(last_action, references[0])

@@ -17,7 +17,7 @@ from any2track_envs.config import Config
 from any2track_envs.kinematics import NUM_SOLE_POINTS
 from any2track_envs.robot import CONTROL_DT, NUM_JOINTS, mirror_joints
 from any2track_envs.state import FIELDS, State, mirror_states
-from any2track_envs.world.disturbances import DYNAMICS_SIZE, mirror_dynamics
+from any2track_envs.world.disturbances import DYNAMICS_SETTINGS, DYNAMICS_SIZE, mirror_dynamics
 
 PartT = TypeVar("PartT")
 
@@ -39,7 +39,6 @@ _OUTPUTS |= {"turn": (3, 0.005), "joint_pos": (NUM_JOINTS, 0.015), "height": (1,
 _OUTPUT_SIZES = [size for size, _ in _OUTPUTS.values()]
 _OUTPUT_SCALE = torch.tensor([scale for size, scale in _OUTPUTS.values() for _ in range(size)])
 _NEW_VELOCITY_SHARE = 0.75  # of the velocity's change that moves the pose within the step
-_DYNAMICS = "floor_friction", "torso_mass", "torso_com", "joint_friction", "armature"
 _DELAY_WEIGHT = 0.3
 _TYPICAL_SPREAD, _TYPICAL_LATENESS = 0.5, 0.05  # of an embedding, and in rad
 
@@ -56,7 +55,7 @@ class ExtraInputs(NamedTuple):
     @classmethod
     def of(cls, config: Config, method: Method) -> Self:
         guesses = any(stage.encoder for stage in method.stages())
-        varied = any(getattr(config, name) != Config.model_fields[name].default for name in _DYNAMICS)
+        varied = any(getattr(config, name) != Config.model_fields[name].default for name in DYNAMICS_SETTINGS)
         embedding = method.ear.in_features if guesses and isinstance(method.ear, nn.Linear) else 0
         return cls(varied and not guesses, embedding, config.action_delay[1] > 0)
 
