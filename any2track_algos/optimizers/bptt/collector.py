@@ -116,7 +116,7 @@ class Collector:
         embedding = encoder(self._history(remembered)) if encoder else None
         circumstances = self._replay.at(begin).circumstances
         loss = open_loop_loss(Journey(self._model, circumstances, terrain, embedding), *map(torch.from_numpy, steps))
-        whole_loss = loss + self._model.delay_loss(embedding, circumstances.delay)
+        whole_loss = loss if embedding is None else loss + self._model.embedding_loss(embedding, circumstances.delay)
         own, replayed = list(self._model.parameters()), parameters_of(self._course.stage.replay if encoder else [])
         gradients = torch.autograd.grad(whole_loss, own + replayed, materialize_grads=True)
         self._optimizer.step(gradients[: len(own)], plan.model_rate)

@@ -39,7 +39,7 @@ _OUTPUTS |= {"turn": (3, 0.005), "joint_pos": (NUM_JOINTS, 0.015), "height": (1,
 _OUTPUT_SIZES = [size for size, _ in _OUTPUTS.values()]
 _OUTPUT_SCALE = torch.tensor([scale for size, scale in _OUTPUTS.values() for _ in range(size)])
 _NEW_VELOCITY_SHARE = 0.75  # of the velocity's change that moves the pose within the step
-_DELAY_WEIGHT = 0.3
+_SPREAD_WEIGHT, _DELAY_WEIGHT = 0.1, 0.3
 _TYPICAL_SPREAD, _TYPICAL_LATENESS = 0.5, 0.05  # of an embedding, and in rad
 
 _KP, _KD = (torch.from_numpy(gain / robot.TORQUE_LIMIT) for gain in (robot.KP, robot.KD))
@@ -107,11 +107,15 @@ class WorldModel(nn.Module):
             rows[:] = 0
         self.network.load_plain(plain)
 
-    def delay_loss(self, embedding: Tensor | None, delay: np.ndarray) -> Tensor | float:
-        """The model is told the delay, so without this the embedding would not pass it on to the policy."""
-        if embedding is None or self.delay_head is None:
-            return 0
-        return _DELAY_WEIGHT * nn.functional.mse_loss(self.delay_head(embedding), torch.from_numpy(delay))
+    def embedding_loss(self, embedding: Tensor, delay: np.ndarray) -> Tensor:
+        """What prediction alone would not ask of an embedding.
+
+        Left to itself it stays too faint for the policy to hear, and omits the delay, which the model is told.
+        """
+        loss = _SPREAD_WEIGHT * (embedding.std(0, correction=0) - _TYPICAL_SPREAD).square().mean()
+        if self.delay_head is None:
+            return loss
+        return loss + _DELAY_WEIGHT * nn.functional.mse_loss(self.delay_head(embedding), torch.from_numpy(delay))
 
     def forward(
         self, state: TensorState, target: Tensor, extras: Sequence[Tensor] = (), ground: Tensor | None = None
