@@ -35,6 +35,8 @@ def plan_run(
     Only the budget of a stored plan may change.
     """
     given, kept = dict(given), stored.settings if stored else {}
+    if "like" in given:
+        given = _copied(RunFolder(given.pop("like")).read_plan(), method, given)
     found = find_algorithm(method, kept.get("optimizer") or given.get("optimizer"))
     limits = {name: given.pop(name) for name in Limit.model_fields if name in given}
     budget = Limit(**limits) if limits else stored.budget if stored else Limit(minutes=DEFAULT_MINUTES)
@@ -66,6 +68,19 @@ def plan_run(
     if stored:
         _check_unchanged(stored, plan)
     return plan, clips
+
+
+def _copied(model: Plan, method: str, given: dict[str, Any]) -> dict[str, Any]:
+    """The arguments that would repeat the run of `model`, but for its motions and for those that are `given`."""
+    if model.method != method:
+        raise ValueError(f"like: that run's method is {model.method!r}, not {method!r}")
+    if "env" in given:
+        raise ValueError("like: that run's disturbances are all copied, so leave out env; change them one by one")
+    added = find_algorithm(method).added_observations
+    copied = {"env": model.env, "seed": model.seed, **model.settings, **dict(model.config)}
+    copied["observations"] = [term for term in model.config.observations if term not in added]
+    budget = {} if given.keys() & Limit.model_fields else dict(model.budget)
+    return {name: value for name, value in (copied | budget).items() if value is not None} | given
 
 
 def _choose(found: type[Algorithm], env: str, given: dict[str, Any], stored: Plan | None) -> tuple[Config, Any]:

@@ -18,7 +18,8 @@ from any2track_envs.validation import check_names
 
 ENTRY_POINT_GROUP = "any2track.algorithms"
 # A setting cannot have one of these names, since they all become arguments of one call.
-_TAKEN = {"method", "motions", "fps", "env", "seed", "minutes", "steps", "out", "resume", "report", "started", "help"}
+_TAKEN = {"method", "motions", "fps", "env", "seed", "minutes", "steps", "out", "resume", "report", "started"}
+_TAKEN |= {"like", "help"}
 
 
 def method_names() -> list[str]:

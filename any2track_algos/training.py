@@ -45,6 +45,7 @@ def train(
     """Train `method`, a name or a subclass of `Algorithm` or `Method`, and return its run folder.
 
     `arguments` are `env`, `seed`, `fps`, `minutes` or `steps`, and any setting of the method or of `Config`.
+    Those that are not given come from the run that `like` names, if there is one.
     `minutes` counts from `started`, a `time.monotonic()` that defaults to now. On Ctrl-C or SIGTERM it
     writes a checkpoint and raises `KeyboardInterrupt`; `resume` goes on from the last one in `out`.
     """

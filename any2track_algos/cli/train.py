@@ -24,6 +24,7 @@ def run(parser: argparse.ArgumentParser, words: Sequence[str], started: float) -
     parser.add_argument("--steps", type=int, help="simulator steps, in place of --minutes")
     parser.add_argument("--out", metavar="RUN", help="the run's folder (default: a new one under runs/)")
     parser.add_argument("--resume", action="store_true", help="go on with the run in --out")
+    parser.add_argument("--like", metavar="RUN", help="start anew with that run's settings, seed and budget")
     # The method and the optimizer decide which settings there are, so they have to be known before parsing.
     named = [word for word in words[:1] if not word.startswith("-")] or [w for w in words if w in method_names()]
     if named:
@@ -37,11 +38,11 @@ def run(parser: argparse.ArgumentParser, words: Sequence[str], started: float) -
 
 
 def _optimizer(words: Sequence[str]) -> str | None:
-    """The one that is asked for, or that of the run that is resumed."""
+    """The one that is asked for, or that of the run that is resumed or copied."""
     parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
-    for flag in ("--optimizer", "--out"):
+    for flag in ("--optimizer", "--out", "--like"):
         parser.add_argument(flag, nargs="?")
     known, others = parser.parse_known_args(words)
     if "--resume" in others and known.out and (folder := RunFolder(known.out)).has(PLAN):
         return folder.read_plan().settings.get("optimizer")
-    return known.optimizer
+    return known.optimizer or (known.like and RunFolder(known.like).read_plan().settings.get("optimizer"))

@@ -164,3 +164,13 @@ def test_the_methods_short_episodes_meet_pushes(tmp_path):
     envs.reset(seed=0, options={"clip": 0, "frame": 0})
     pushed = [envs.episodes.simulator.pushes.pushed.copy() for _ in range(250) if envs.step(np.zeros((8, 29)))]
     assert np.any(pushed, axis=0).all()
+
+
+def test_like_repeats_a_run_and_takes_changes(runs, clips, tmp_path):
+    again = train("dwl", clips["walk"], out=tmp_path / "again", like=runs["dwl"])
+    assert (again / POLICY).read_bytes() == (runs["dwl"] / POLICY).read_bytes()
+    words = ["train", "dwl", "--like", str(again), "--out", str(tmp_path / "other")]
+    assert main([*words, "--env", "Push"]) == main(["train", "rma", *words[2:]]) == 2
+    assert main([*words, "--steps", "1", "--torso-com", "0.01"]) == 0
+    old, new = (RunFolder(tmp_path / name).read_plan() for name in ("again", "other"))
+    assert (new.config, new.settings, new.budget.steps) == (old.config.replace(torso_com=0.01), old.settings, 1)

@@ -1,14 +1,17 @@
 """Every feed-forward method under `--optimizer bptt`, on all disturbances."""
 
+import runpy
 import shutil
+from functools import partial
 
+import gymnasium as gym
 import pytest
 
 from any2track_algos import Controller, load_policy, train
 from any2track_algos.cli.main import main
 from any2track_algos.common.run_folder import CHECKPOINT, POLICY, RunFolder
 from any2track_envs import evaluate
-from tests.helpers import HISTORY_METHODS, TINY
+from tests.helpers import HISTORY_METHODS, ROOT, TINY
 
 METHODS = ["ppo", *HISTORY_METHODS]
 # The modules that a method's last stage trains. The rest must stay as they are.
@@ -59,3 +62,10 @@ def test_each_optimizer_offers_its_own_settings(capsys):
     assert main(["train", "rma", "--horizon", "3"]) == 2
     assert main(["train", "recurrent-ppo", "--optimizer", "bptt"]) == 2
     assert capsys.readouterr().err.count("unknown setting") == 3
+
+
+def test_the_probe_example_draws_its_plot(runs, tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr("sys.argv", ["probe", str(runs["any2track"]), str(tmp_path / "plot.svg")])
+    monkeypatch.setattr(gym, "make_vec", partial(gym.make_vec, max_height_error=9, max_link_error=9, substeps=2))
+    runpy.run_path(str(ROOT / "examples/probe_embedding.py"))
+    assert capsys.readouterr().out.count("R² = ") == 3 and "<svg" in (tmp_path / "plot.svg").read_text()
