@@ -1,6 +1,9 @@
 """Differences between the robot and its reference, shared by observations, rewards and metrics."""
 
+from any2track_envs.robot import ANKLES
 from any2track_envs.state import Array, Sensed, State
+
+_NUDGE_SECONDS = 0.01
 
 
 def heading_error(robot: Sensed, reference: Sensed) -> Array:
@@ -24,3 +27,10 @@ def tracking_errors(robot: State, reference: State) -> tuple[Array, Array]:
     """The two errors (N,) that decide a failure, in m: mean link error and root height error."""
     links = link_distances(robot, reference)
     return links.sum(-1) / links.shape[-1], height_error(robot, reference)
+
+
+def ankle_velocities(robot: Sensed) -> Array:
+    """(N, 2, 3) in the pelvis frame, less the root's linear velocity. By a finite difference, which has a gradient."""
+    now = robot.pose.links[:, ANKLES]
+    soon = robot.posed(robot.joint_pos + _NUDGE_SECONDS * robot.joint_vel).links[:, ANKLES]
+    return (soon - now) / _NUDGE_SECONDS + robot.xp.linalg.cross(robot.ang_vel[:, None], now)

@@ -10,7 +10,7 @@ from any2track_envs.kinematics import NUM_SOLE_POINTS
 from any2track_envs.registry import Registry
 from any2track_envs.robot import ANKLES, DEFAULT_POSE, LINK_NAMES
 from any2track_envs.state import Array, Reference, Sensed, State
-from any2track_envs.task.errors import heading_error
+from any2track_envs.task.errors import ankle_velocities, heading_error
 from any2track_envs.validation import check_columns
 
 RobotT = TypeVar("RobotT", bound=Sensed)
@@ -18,7 +18,6 @@ RobotT = TypeVar("RobotT", bound=Sensed)
 SPEED_SCALE = 0.05  # brings rad/s near 1
 SOON, LATER, FAR = 5, 12, 30  # how far the previews look, in frames
 MAX_LOOKAHEAD = FAR
-_NUDGE_SECONDS = 0.01
 _LEGS = slice(0, 12)
 _LIMBS = np.flatnonzero(
     [name.endswith(("knee_link", "ankle_roll_link", "elbow_link", "wrist_yaw_link")) for name in LINK_NAMES]
@@ -47,11 +46,7 @@ def goal_preview(view: View[Sensed]) -> list[Array]:
 
 def feet_motion(view: View[Sensed]) -> list[Array]:
     """The ankles' velocities and places. A planted foot's velocity is minus the robot's own, which no sensor gives."""
-    robot = view.robot
-    now = robot.pose.links[:, ANKLES]
-    soon = robot.posed(robot.joint_pos + _NUDGE_SECONDS * robot.joint_vel).links[:, ANKLES]
-    velocity = (soon - now) / _NUDGE_SECONDS + robot.xp.linalg.cross(robot.ang_vel[:, None], now)
-    return [velocity.reshape(-1, 6), now.reshape(-1, 6)]
+    return [ankle_velocities(view.robot).reshape(-1, 6), view.robot.pose.links[:, ANKLES].reshape(-1, 6)]
 
 
 def root_error(view: View[State]) -> list[Array]:

@@ -10,13 +10,14 @@ from any2track_envs.config import Reward
 from any2track_envs.registry import Registry
 from any2track_envs.robot import ANKLES, CONTROL_DT, CONTROL_HZ, JOINT_RANGE, LINK_NAMES, SPEED_LIMIT
 from any2track_envs.state import Array, State
-from any2track_envs.task.errors import heading_error, link_distances
+from any2track_envs.task.errors import ankle_velocities, heading_error, link_distances
 from any2track_envs.validation import check_columns
 
 _TORSO = LINK_NAMES.index("torso_link")
 _ARMS, _BELOW_ARMS = slice(_TORSO + 1, None), slice(0, _TORSO + 1)
 _RANGE_CENTRE = JOINT_RANGE.mean(axis=1)
 _SOFT_HALF_RANGE = 0.95 * (JOINT_RANGE[:, 1] - _RANGE_CENTRE)
+_PLANTED_SPEED = 0.15  # m/s
 _ALIGNED = np.array([1, 0], np.float32)
 
 
@@ -57,6 +58,12 @@ def body_rotation(step: Step) -> Array:
     return 2 * xp.arcsin(xp.sqrt(xp.einsum("nijk,nijk->ni", gap, gap) / 8.00001))  # rounding must not pass 1
 
 
+def feet_slip(step: Step) -> Array:
+    """The velocity of each foot that the reference holds still."""
+    mine, goal = (ankle_velocities(body) + body.lin_vel[:, None] for body in (step.robot, step.reference))
+    return _flat(mine * ((goal * goal).sum(2) < _PLANTED_SPEED**2)[:, :, None])
+
+
 def joint_position_limit(step: Step) -> Array:
     robot = step.robot
     excess = abs(robot.joint_pos - robot.constant(_RANGE_CENTRE)) - robot.constant(_SOFT_HALF_RANGE)
@@ -84,6 +91,7 @@ _TERMS: dict[str, Callable[[Step], Array]] = {
     "root_tilt": lambda s: s.robot.gravity - s.reference.gravity,
     "root_heading": lambda s: heading_error(s.robot, s.reference) - s.robot.constant(_ALIGNED),
     "feet_height": lambda s: s.robot.feet_height - s.reference.feet_height,
+    "feet_slip": feet_slip,
     "action_rate": lambda s: s.action - s.last_action,
     "target_rate": lambda s: s.target - s.last_target,
     "joint_velocity_rate": lambda s: (s.robot.joint_vel - s.last_joint_vel) * CONTROL_HZ,

@@ -1,3 +1,4 @@
+import mujoco
 import numpy as np
 import pytest
 from hypothesis import given
@@ -123,3 +124,18 @@ def test_the_goal_is_the_next_frame(clips):
     env, qpos = make(observations=["joint_position_error", "gravity"]), clips["walk"].qpos
     observation, _ = env.reset(options={"clip": "walk", "frame": 100})
     np.testing.assert_allclose(observation, np.r_[qpos[101, 7:] - qpos[100, 7:], 0, 0, -1], atol=1e-6)
+
+
+@given(seeds)
+def test_feet_slip_is_the_ankles_speed_in_mujoco_while_the_reference_stands(seed):
+    qpos, qvel = random_pose(np.random.default_rng(seed))
+    qvel, slip = 0.1 * qvel, {"feet_slip": Reward(weight=1, norm="squares")}
+    data, speeds = mujoco.MjData(robot.MODEL), np.zeros((2, 6))
+    data.qpos[:], data.qvel[:] = qpos, qvel
+    mujoco.mj_forward(robot.MODEL, data)
+    for side, speed in zip(("left", "right"), speeds, strict=True):
+        ankle = robot.MODEL.body(f"{side}_ankle_roll_link").id
+        mujoco.mj_objectVelocity(robot.MODEL, data, mujoco.mjtObj.mjOBJ_XBODY, ankle, speed, 0)
+    moving, still, flying = (state_of(qpos, v) for v in (qvel, 0 * qvel, np.eye(35)[0]))
+    assert score(moving, still, slip)["feet_slip"] == pytest.approx((speeds[:, 3:] ** 2).sum(), rel=0.03)
+    assert score(moving, flying, slip)["feet_slip"] == 0
