@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from any2track_algos.common.history import HISTORY_STEPS, NO_HISTORY, History
+from any2track_algos.common.method_policy import deployed_tensors
 from any2track_algos.common.settings import ReplaySettings
 from any2track_algos.method import Method, Moments
 
@@ -49,9 +50,9 @@ def _act(method: Method, moments: Moments) -> tuple[Tensor | None, Tensor]:
 
 def _as_saved(method: Method) -> Method:
     """A copy in which the weights that are not saved are NaN."""
-    saved = copy.deepcopy(method)
+    saved, kept = copy.deepcopy(method), deployed_tensors(method)
     for key, weight in saved.named_parameters():
-        if key.split(".")[0] in method.training_only:
+        if key not in kept:
             weight.fill_(torch.nan)
     return saved
 

@@ -67,7 +67,9 @@ class Recall:
     def __call__(self, seen: Tensor, frame: Tensor, view: View) -> Tensor | None:
         method, step = self._method, self._step
         self._step += 1
-        if step if self.embedding is None else not self.embedding.requires_grad:
+        known = step > 0 or self.embedding is not None
+        learns = self.embedding is not None and self.embedding.requires_grad
+        if known and not learns:
             return self.embedding
         history = NO_HISTORY
         with torch.no_grad():

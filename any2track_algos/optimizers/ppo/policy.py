@@ -30,7 +30,6 @@ class AsymmetricPolicy(BasePolicy):
     def __init__(self, *spaces_and_schedule: Any, use_sde: bool, method: Method, settings: PpoSettings) -> None:
         super().__init__(*spaces_and_schedule[:2])
         self.method, layout = method, method.layout
-        self._seen = layout.observations.size
         known = layout.observations + layout.privileged
         self.critic = trunk(known, settings.critic_widths, VALUE, method.settings.mirrored)
         self.log_std = nn.Parameter(torch.full((layout.actions.size,), settings.action_noise).log())
@@ -38,9 +37,9 @@ class AsymmetricPolicy(BasePolicy):
         self.pool = thread_pool(thread_count() if method.stateless else 1)
 
     def remember(self, observations: dict[str, np.ndarray], starting: np.ndarray) -> None:
-        frames = self.method.standardise_frames(torch.from_numpy(observations["policy"][:, self._seen :]))
+        _, frames = self.method.layout.split(torch.from_numpy(observations["policy"]))
         privileged = self.method.standardise_privileged(torch.from_numpy(observations["privileged"]))
-        self.experience.add(frames, privileged, torch.from_numpy(starting))
+        self.experience.add(self.method.standardise_frames(frames), privileged, torch.from_numpy(starting))
 
     def forward(self, observations: Observations) -> tuple[Tensor, Tensor, Tensor]:
         """Sample actions for the step that was last remembered."""
@@ -69,13 +68,15 @@ class AsymmetricPolicy(BasePolicy):
     def moments(self, observations: Observations, robots: Tensor, steps: Tensor) -> Moments:
         history = self.experience.history(robots, steps) if self.method.has_history else NO_HISTORY
         privileged = self.method.standardise_privileged(observations["privileged"])
-        return Moments(observations["policy"][:, : self._seen], history, privileged)
+        seen, _ = self.method.layout.split(observations["policy"])
+        return Moments(seen, history, privileged)
 
     def distribution(self, mean: Tensor) -> Normal:
         return Normal(mean, self.log_std.exp(), validate_args=False)
 
     def critic_inputs(self, observations: Observations) -> Tensor:
-        return torch.cat([observations["policy"][:, : self._seen], observations["privileged"]], dim=1)
+        seen, _ = self.method.layout.split(observations["policy"])
+        return torch.cat([seen, observations["privileged"]], dim=1)
 
     def predict_values(self, observations: Observations) -> Tensor:
         return _VALUE_SCALE * self.critic(self.critic_inputs(observations))
