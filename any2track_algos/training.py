@@ -69,7 +69,7 @@ def train(
         envs.reset(seed=plan.seed)
         envs.action_space.seed(plan.seed)
         folder.write_plan(plan)
-        if found.resumes:
+        if found.resumes and not resume:
             stack.callback(folder.clear_if_unsaved)
         with _logging(budget, folder, report), _deferred_stop(budget.interrupted):
             algorithm.train(envs, budget, folder)
