@@ -36,7 +36,7 @@ def plan_run(
     """
     given, kept = dict(given), stored.settings if stored else {}
     if "like" in given:
-        given = _copied(RunFolder(given.pop("like")).read_plan(), method, given)
+        given = _copied(RunFolder.find(given.pop("like")).read_plan(), method, given)
     found = find_algorithm(method, kept.get("optimizer") or given.get("optimizer"))
     limits = {name: given.pop(name) for name in Limit.model_fields if name in given}
     budget = Limit(**limits) if limits else stored.budget if stored else Limit(minutes=DEFAULT_MINUTES)
@@ -44,7 +44,7 @@ def plan_run(
     seed, fps = given.pop("seed", stored.seed if stored else 0), given.pop("fps", stored.fps if stored else None)
     if stored and stored.method != method:
         raise ValueError(f"cannot resume with method={method!r}: the run has {stored.method!r}")
-    config, settings = _choose(found, env, given, stored)
+    config, settings = choose_settings(found, env, given, stored)
     if stored and motions is None:
         if stored.motions is None:
             raise ValueError("this run was given its motions as objects; pass them again to resume it")
@@ -83,12 +83,14 @@ def _copied(model: Plan, method: str, given: dict[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in (copied | budget).items() if value is not None} | given
 
 
-def _choose(found: type[Algorithm], env: str, given: dict[str, Any], stored: Plan | None) -> tuple[Config, Any]:
+def choose_settings(
+    found: type[Algorithm], env: str, given: dict[str, Any], stored: Plan | None = None
+) -> tuple[Config, Any]:
     """The task and the algorithm's settings."""
     check_names("setting", given, [*Config.model_fields, *found.Settings.model_fields])
     inherited = {}
     if "init" in given and issubclass(found.Settings, MethodSettings):
-        given["init"] = str(Path(given["init"]).expanduser().absolute())
+        given["init"] = str((RunFolder(given["init"]) if stored else RunFolder.find(given["init"])).path.absolute())
         if not stored:
             inherited = _inherited(given["init"])
     given = inherited | given

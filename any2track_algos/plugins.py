@@ -107,11 +107,11 @@ class TrainedPolicy:
 
 
 def load_policy(run: str | os.PathLike[str], *, oracle: bool = False) -> TrainedPolicy:
-    """The trained policy in a run folder, as `evaluate` takes it. It carries its `task`.
+    """The trained policy in a run folder, or a shipped one by name, as `evaluate` takes it. It carries its `task`.
 
     With `oracle`, it is the policy of the stage that reads privileged values, such as RMA's first.
     """
-    folder = RunFolder(run)
+    folder = RunFolder.find(run)
     plan = folder.read_plan()
     found = find_algorithm(plan.method, plan.settings.get("optimizer"), may_import=False)
     algorithm = found(found.Settings(**plan.settings))

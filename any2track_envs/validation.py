@@ -1,7 +1,8 @@
 """Frozen, checked settings whose faults read as one line."""
 
 import difflib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from numbers import Integral
 from typing import Any, Self
 
@@ -26,10 +27,21 @@ class Settings(pydantic.BaseModel):
                 raise ValueError(f"{name}: {fault['ctx']['error']}".removeprefix(": ")) from None
             if fault["type"] == "missing" and isinstance(fault["loc"][-1], int):
                 raise ValueError(f"{fault['loc'][0]}: a range is two values, got {fault['input']!r}") from None
+            if fault["type"] == "missing":
+                raise ValueError(f"{name} is missing") from None
             raise ValueError(f"{name}: {fault['msg'].lower()}, got {fault['input']!r}") from None
 
     def replace(self, **changes: Any) -> Self:
         return type(self)(**(dict(self) | changes))
+
+
+@contextmanager
+def within(place: object) -> Iterator[None]:
+    """Say where the bad value is."""
+    try:
+        yield
+    except ValueError as error:
+        raise ValueError(f"{place}: {error}") from None
 
 
 def check_names(kind: str, names: Iterable[str], known: Iterable[str]) -> None:

@@ -1,1 +1,1 @@
-"""The paper's results, for comparison."""
+"""The shipped matrices, and the paper's results for comparison."""

@@ -18,6 +18,7 @@ def test_every_package_is_listed():
     assert set(config["options"]["packages"].split()) == found | {
         "any2track_benchmarks",
         "any2track_motions",
+        "any2track_policies",
         "any2track_robots",
     }
 

@@ -1,65 +1,125 @@
-"""`any2track bench speed` and `any2track bench methods`"""
+"""`any2track bench MATRIX`"""
 
 import argparse
-import json
-from collections.abc import Iterator, Sequence
+import os
+from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
+from importlib.util import find_spec
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
-from any2track_algos.bench import methods, speed
-from any2track_algos.cli.flags import add_motion_flags
-from any2track_algos.plugins import load_policy
+from any2track_algos.cli import speed
+from any2track_algos.cli.display import print_table, progress_bar
+from any2track_algos.cli.flags import add_import_flag, add_motion_flags
+from any2track_algos.conditions import HEADLINE_METRICS
+from any2track_algos.matrix.cell import ERROR, Cell
+from any2track_algos.matrix.local import local_slots
+from any2track_algos.matrix.plan import MatrixPlan
+from any2track_algos.matrix.runner import Slot, check_results_folder, only_runner, run_cells
+from any2track_algos.matrix.spec import find_matrix, read_matrix, shipped_matrices
+from any2track_algos.report.files import PAGE, write_report
+from any2track_algos.report.layout import measured_lines
+from any2track_algos.report.summary import Summary, summarise
+from any2track_envs.motion.loading import load_motions
+from any2track_envs.validation import check_count, within
 from any2track_envs.world.simulator import usable_cores
 
 
-def run(parser: argparse.ArgumentParser, words: Sequence[str], started: float) -> None:
-    parser.add_argument("benchmark", choices=_BENCHMARKS, help="the environments' speed, or the methods'")
-    add_motion_flags(parser)
-    parser.add_argument("--num-envs", type=int, help="(default: 1024 for speed; the methods' own)")
-    parser.add_argument("--seconds", type=float, default=6, help="for each rate (default: %(default)s)")
-    parser.add_argument(
-        "--peer", metavar="COMMAND", help="a command that times another suite and prints its steps/s last"
-    )
-    parser.add_argument("--json", action="store_true", help="print JSON in place of the lines")
-    policy = parser.add_argument_group("for speed").add_mutually_exclusive_group()
-    policy.add_argument("--policy", type=Path, metavar="RUN", help="also time a 500-trial evaluation of this run")
-    policy.add_argument(
-        "--train", type=float, metavar="MINUTES", help="also train, for peak memory, and time evaluating that"
-    )
-    group = parser.add_argument_group("for methods")
-    group.add_argument(
-        "--beside", nargs="*", default=methods.WITH_HISTORY, metavar="METHOD", help="what to time beside ppo"
-    )
-    group.add_argument("--unilab-sizes", action="store_true", help="use the networks and batches of UniLab's PPO")
+def run(parser: argparse.ArgumentParser, words: Sequence[str], started: float) -> int:
+    if _asks_for_timing(words):
+        speed.run(parser, words, started)
+        return 0
+    arguments = _parse(parser, words)
+    path = find_matrix(arguments.matrix)
+    plan, root = _plan(path, arguments), (arguments.out or Path("runs", f"bench-{path.stem}")).expanduser().absolute()
+    check_results_folder(root)
+    if arguments.dry_run:
+        _print_plan(plan, root, arguments)
+        return 0
+    slots = _slots(plan, arguments)
+    with only_runner(root):
+        failures = {}
+        if not all(cell.is_done(root) for cell in plan.cells):
+            with slots as opened, progress_bar(path.stem) as show:
+                try:
+                    failures = run_cells(plan.cells, root, opened, show)
+                except KeyboardInterrupt:
+                    raise KeyboardInterrupt("stopped; the same command goes on from here") from None
+        write_report(summary := summarise(path.stem, plan, root, failures), root)
+    _print_results(summary)
+    _print_failures(failures, root)
+    print(f"Report: {root / PAGE}")
+    return 1 if failures else 0
+
+
+def _asks_for_timing(words: Sequence[str]) -> bool:
+    return any(word in speed.TIMINGS and before != "--out" for before, word in zip(["", *words], words, strict=False))
+
+
+def _parse(parser: argparse.ArgumentParser, words: Sequence[str]) -> argparse.Namespace:
+    parser.usage = "%(prog)s MATRIX [options]"
+    parser.epilog = "`bench speed` times the environments, and `bench methods` the methods; each has its own --help."
+    parser.add_argument("matrix", metavar="MATRIX", help=f"a TOML file, or one of {', '.join(shipped_matrices())}")
+    parser.add_argument("--out", type=Path, metavar="FOLDER", help="for cells and report (default: runs/bench-MATRIX)")
+    parser.add_argument("--dry-run", action="store_true", help="show the plan and its cost, and change nothing")
+    parser.add_argument("--jobs", type=int, help="cells at a time (default: as many as the cores allow)")
+    parser.add_argument("--ray", metavar="ADDRESS", help="run the cells on this Ray cluster")
+    add_motion_flags(parser, "the matrix's")
+    add_import_flag(parser)
     arguments = parser.parse_args(words)
-    if not 0 < arguments.seconds < float("inf"):
-        parser.error(f"--seconds must be positive, got {arguments.seconds}")
-    if arguments.policy:
-        load_policy(arguments.policy)  # a wrong path should not wait for the other timings
-    figures = _BENCHMARKS[arguments.benchmark](arguments)
-    if arguments.json:
-        print(json.dumps({"cores": usable_cores(), "figures": [figure._asdict() for figure in figures]}))
-        return
-    print(f"On {usable_cores()} cores:")
-    for name, value, unit in figures:
-        print(f"{value:>10,.{0 if value >= 100 else 2}f} {unit:8}{name}", flush=True)
+    if arguments.jobs is not None:
+        check_count("--jobs", arguments.jobs, most=4096)
+    return arguments
 
 
-def _time_suite(arguments: argparse.Namespace) -> Iterator[speed.Figure]:
-    motions, fps, policy = arguments.motions, arguments.fps, arguments.policy
-    num_envs = 1024 if arguments.num_envs is None else arguments.num_envs
-    with TemporaryDirectory() as scratch:
-        if arguments.train is not None:
-            yield from speed.time_training(motions, fps, arguments.train, policy := Path(scratch))
-        yield from speed.time_environments(motions, fps, num_envs, arguments.seconds, arguments.peer)
-        if policy:
-            yield from speed.time_evaluation(policy, motions, fps)
+def _plan(path: Path, arguments: argparse.Namespace) -> MatrixPlan:
+    given = {name: value for name in ("motions", "fps") if (value := getattr(arguments, name)) is not None}
+    matrix = read_matrix(path).replace(**given)
+    if not matrix.motions:
+        raise ValueError(f"{path} names no motions; give --motions PATH, or --motions builtin")
+    motions = load_motions(matrix.motions, matrix.fps)
+    with within(path):
+        return MatrixPlan(matrix, motions)
 
 
-def _time_methods(arguments: argparse.Namespace) -> Iterator[speed.Figure]:
-    given = {name: value for name in ("num_envs", "fps") if (value := getattr(arguments, name)) is not None}
-    sizes = (methods.UNILAB_SIZES if arguments.unilab_sizes else {}) | given
-    return methods.time_methods(arguments.beside, arguments.motions, sizes, arguments.seconds, arguments.peer)
+def _slots(plan: MatrixPlan, arguments: argparse.Namespace) -> AbstractContextManager[Sequence[Slot]]:
+    if not arguments.ray:
+        return nullcontext(local_slots(plan.motions, plan.matrix.cores, arguments.jobs))
+    if not find_spec("ray"):
+        raise ValueError('--ray needs the extra of that name: pip install ".[ray]"')
+    from any2track_algos.matrix.cluster import cluster_slots
+
+    return cluster_slots(arguments.ray, plan, arguments.jobs)
 
 
-_BENCHMARKS = {"speed": _time_suite, "methods": _time_methods}
+def _print_plan(plan: MatrixPlan, root: Path, arguments: argparse.Namespace) -> None:
+    left = {cell: cell.core_minutes * (1 - cell.share_done(root)) for cell in plan.cells}
+    scorings: dict[Cell | None, list[Cell]] = {}
+    for cell in plan.cells:
+        scorings.setdefault(None if cell.method else cell.parent, []).append(cell)
+    rows = []
+    for cell in scorings.pop(None):
+        own = scorings.get(cell, [])
+        budget = f"{cell.arguments['minutes']:g} min" if "minutes" in cell.arguments else f"{cell.arguments['steps']:,}"
+        scored = f"{sum(scoring.is_done(root) for scoring in own)}/{len(own)}" if own else ""
+        cost = left[cell] + sum(left[scoring] for scoring in own)
+        rows.append([cell.title, budget, f"{cell.share_done(root):.0%}", scored, f"{cost:,.1f}"])
+    print_table(["", "budget", "trained", "scored", "core-minutes left"], rows)
+    hours, undone = sum(left.values()) / 60, sum(not cell.is_done(root) for cell in plan.cells)
+    print(f"{undone} of {len(plan.cells)} cells are left in {root}: about {hours:,.2f} core-hours.")
+    if jobs := arguments.jobs or (0 if arguments.ray else usable_cores() // plan.matrix.cores):
+        print(f"At {jobs} at a time, that is at least {60 * hours / (jobs * plan.matrix.cores):,.0f} minutes.")
+
+
+def _print_results(summary: Summary) -> None:
+    """SR and MPJPE alone, to fit a terminal."""
+    rows, each = [], len(HEADLINE_METRICS)
+    for line in measured_lines(summary):
+        pairs = zip(line.entries[::each], line.entries[1::each], strict=True)
+        rows.append([line.label, *(f"{sr.value} / {mpjpe.value}" for sr, mpjpe in pairs)])
+    print_table(["SR (%) / MPJPE (mm)", *summary["matrix"]["conditions"]], rows)
+
+
+def _print_failures(failures: dict[Cell, str], root: Path) -> None:
+    for cell, fault in failures.items():
+        details = root / cell.path / ERROR
+        print(f"FAILED {cell.title}: {fault}" + (f" (see {os.path.relpath(details)})" if details.exists() else ""))

@@ -7,13 +7,12 @@ from pathlib import Path
 from matplotlib.figure import Figure
 
 from any2track_algos.cli.display import print_scores, progress_bar, training_note
+from any2track_algos.common.training_envs import CURVES
+from any2track_algos.conditions import TABLE_V_CONDITIONS
 from any2track_algos.plugins import load_policy
 from any2track_algos.training import Progress, train
 from any2track_envs.evaluation.run import MAX_TRIALS, evaluate
 from any2track_envs.validation import check_count
-
-_CONDITIONS = ("Tracking", "Terrain", "Push", "Payload")
-_CURVES = {"failures_per_minute": "Falls per simulated minute", "mpjpe": "Mean link error (mm)"}
 
 
 def run(parser: argparse.ArgumentParser, words: Sequence[str], started: float) -> None:
@@ -35,7 +34,7 @@ def run(parser: argparse.ArgumentParser, words: Sequence[str], started: float) -
         )
     _plot(history, plot := folder / "learning_curve.png")
     policy, scores = load_policy(folder), {}
-    for env in _CONDITIONS:
+    for env in TABLE_V_CONDITIONS:
         with progress_bar(f"evaluating {env}") as show:
             scores[env] = evaluate(policy, env=env, trials=arguments.trials, progress=show).scores
     print(f"Trained from scratch on the built-in clips, without disturbances, for {history[-1].steps:,} steps.")
@@ -46,7 +45,7 @@ def run(parser: argparse.ArgumentParser, words: Sequence[str], started: float) -
 def _plot(history: list[Progress], path: Path) -> None:
     figure = Figure(figsize=(9, 3.4), layout="constrained")  # a bare Figure needs no display
     figure.suptitle("Training, with exploration noise")
-    for axes, (name, title) in zip(figure.subplots(1, len(_CURVES)), _CURVES.items(), strict=True):
+    for axes, (name, title) in zip(figure.subplots(1, len(CURVES)), CURVES.items(), strict=True):
         axes.plot([now.seconds for now in history], [now.measures[name] for now in history])
         axes.set(xlabel="Seconds", ylabel=title, xlim=(0, None), ylim=(0, None))
         axes.grid(alpha=0.3)

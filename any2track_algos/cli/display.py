@@ -1,6 +1,6 @@
 """Progress bars and tables. Bars go to standard error, so that standard output holds results alone."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import timedelta
 from time import monotonic
@@ -22,8 +22,13 @@ _COLUMNS = {"mpjpe": "MPJPE", "mpjve": "MPJVE", "mpjpe_root": "root-rel.", "drif
 @contextmanager
 def progress_bar(title: str) -> Iterator[Callable[..., None]]:
     """Yields a function of the share that is done and a note. It adds the time left."""
-    console = Console(stderr=True, markup=False, highlight=False, soft_wrap=True)
-    columns = TextColumn(title, markup=False), BarColumn(20), TaskProgressColumn(), TextColumn("{task.description}")
+    console = Console(stderr=True, markup=False, emoji=False, highlight=False, soft_wrap=True)
+    columns = (
+        TextColumn(title, markup=False),
+        BarColumn(20),
+        TaskProgressColumn(),
+        TextColumn("{task.description}", markup=False),
+    )
     first: tuple[float, float] | None = None
     printed = monotonic()
     with Progress(
@@ -53,15 +58,24 @@ def training_note(progress: training.Progress) -> str:
 
 def print_scores(heading: str, rows: Mapping[str, Scores]) -> None:
     caption = "SR in %, MPJVE in mm per frame, other errors in mm; ( ) and ± are 95% intervals"
-    table = Table(heading, box=box.SIMPLE_HEAD, caption=caption, pad_edge=False, collapse_padding=True)
-    for title in ("trials", "SR", *_COLUMNS.values()):
-        table.add_column(title, justify="right", no_wrap=True)
+    lines = []
     for name, scores in rows.items():
         low, high = scores.intervals["sr"] or (0, 100)
         errors = {key: "-" if (value := getattr(scores, key)) is None else f"{value:.1f}" for key in _COLUMNS}
         if interval := scores.intervals["mpjpe"]:
             errors["mpjpe"] += f" ±{interval[1] - (scores.mpjpe or 0):.1f}"
-        table.add_row(Text(name), str(scores.trials), f"{scores.sr:.1f} ({low:.0f}-{high:.0f})", *errors.values())
+        lines.append([name, str(scores.trials), f"{scores.sr:.1f} ({low:.0f}-{high:.0f})", *errors.values()])
+    print_table([heading, "trials", "SR", *_COLUMNS.values()], lines, caption)
+
+
+def print_table(header: Sequence[str], rows: Iterable[Sequence[str]], caption: str | None = None) -> None:
+    """Every cell is plain text."""
+    table = Table(box=box.SIMPLE_HEAD, caption=caption, pad_edge=False, collapse_padding=True)
+    table.add_column(Text(header[0]))
+    for title in header[1:]:
+        table.add_column(Text(title), justify="right", no_wrap=True)
+    for row in rows:
+        table.add_row(*map(Text, row))
     console = Console()
     console.width = console.width if console.is_terminal else 160
     console.print(table)

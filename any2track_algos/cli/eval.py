@@ -13,7 +13,7 @@ from any2track_envs.evaluation.run import evaluate
 
 def run(parser: argparse.ArgumentParser, words: Sequence[str], started: float) -> None:
     parser.usage = "%(prog)s POLICY [options]"
-    parser.add_argument("policy", help="a run folder")
+    parser.add_argument("policy", help="a run folder, or a shipped policy such as any2track-lafan1")
     add_world_flags(parser)
     parser.add_argument("--trials", type=int, help="(default: 500)")
     parser.add_argument("--json", action="store_true", default=False, help="print JSON in place of the table")

@@ -19,10 +19,8 @@ def add_import_flag(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--import", action=_Import, metavar="MODULE", help="a module with your own methods or terms")
 
 
-def add_motion_flags(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "--motions", nargs="+", metavar="PATH", help="files, folders or globs (default: built-in clips)"
-    )
+def add_motion_flags(parser: argparse.ArgumentParser, default: str = "built-in clips") -> None:
+    parser.add_argument("--motions", nargs="+", metavar="PATH", help=f"files, folders or globs (default: {default})")
     parser.add_argument("--fps", type=float, help="frame rate of motion files that do not state theirs")
 
 

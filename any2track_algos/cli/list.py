@@ -4,6 +4,7 @@ import argparse
 from collections.abc import Sequence
 
 from any2track_algos.cli.flags import add_import_flag
+from any2track_algos.common.run_folder import shipped_policies
 from any2track_algos.plugins import find_algorithm, method_names
 from any2track_envs.core import REGISTRIES
 from any2track_envs.presets import PRESETS, env_id
@@ -16,6 +17,7 @@ def run(parser: argparse.ArgumentParser, words: Sequence[str], started: float) -
     width = max(map(len, method_names()), default=0)
     for name in method_names():
         print(f"  {name:{width}}  {_summary(name)}")
+    print("shipped policies:", *(f"  {name}" for name in shipped_policies()), sep="\n")
     print("environments:", *(f"  {env_id(name)}" for name in PRESETS), sep="\n")
     for setting, registry in REGISTRIES.items():
         print(f"{setting}:\n  {', '.join(registry) or '(none)'}")

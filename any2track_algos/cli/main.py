@@ -13,8 +13,9 @@ _COMMANDS = {
     "demo": "train on the built-in clips for a few minutes, and score the result",
     "train": "train a method",
     "eval": "score a trained policy",
-    "list": "show the methods, environments and terms that are installed",
-    "bench": "measure the speed of the environments or the methods",
+    "check": "fail if a policy scores worse than a recorded baseline",
+    "list": "show the methods, policies, environments and terms that are installed",
+    "bench": "train and score a matrix of methods, conditions and seeds; or measure speed",
 }
 
 
@@ -41,14 +42,13 @@ def main(argv: Sequence[str] | None = None) -> int:
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_, **__: _say(f"warning: {message}")
             # Imported late, so that each command loads only what it needs.
-            import_module(f"any2track_algos.cli.{chosen.command}").run(inner, chosen.words, started)
+            return import_module(f"any2track_algos.cli.{chosen.command}").run(inner, chosen.words, started) or 0
     except (ValueError, OSError) as error:
         _say(f"error: {error}")
         return 2
     except KeyboardInterrupt as interruption:
         _say(str(interruption) or "stopped")
         return 130
-    return 0
 
 
 def _say(message: str) -> None:

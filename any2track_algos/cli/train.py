@@ -45,4 +45,4 @@ def _optimizer(words: Sequence[str]) -> str | None:
     known, others = parser.parse_known_args(words)
     if "--resume" in others and known.out and (folder := RunFolder(known.out)).has(PLAN):
         return folder.read_plan().settings.get("optimizer")
-    return known.optimizer or (known.like and RunFolder(known.like).read_plan().settings.get("optimizer"))
+    return known.optimizer or (known.like and RunFolder.find(known.like).read_plan().settings.get("optimizer"))

@@ -1,11 +1,11 @@
 """A run on disk: JSON and safetensors, so that opening one executes nothing. Each file is replaced atomically."""
 
-import json
 import os
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import datetime
+from importlib.resources import files
 from itertools import count
 from pathlib import Path
 from typing import Any, Self
@@ -16,6 +16,7 @@ import safetensors.numpy
 from pydantic import NonNegativeInt
 
 from any2track_algos.common.budget import Limit
+from any2track_algos.common.storage import partial_of, read_json, replace_file, write_json
 from any2track_envs.config import Config
 from any2track_envs.validation import Settings
 
@@ -25,6 +26,11 @@ _CHECKSUM = "checksum"
 _LOCK = ".lock"
 
 Arrays = dict[str, np.ndarray]
+
+
+def shipped_policies() -> dict[str, Path]:
+    """The runs that come with the package, by name."""
+    return {plan.parent.name: plan.parent for plan in sorted(Path(str(files("any2track_policies"))).glob(f"*/{PLAN}"))}
 
 
 class Plan(Settings):
@@ -60,6 +66,19 @@ class RunFolder:
         return self.read_plan().seed
 
     @classmethod
+    def find(cls, run: str | os.PathLike[str]) -> Self:
+        """A run to read: the one at that path, or else the shipped policy of that name."""
+        folder = cls(run)
+        if folder.has(PLAN):
+            return folder
+        shipped = shipped_policies()
+        if os.fspath(run) in shipped:
+            return cls(shipped[os.fspath(run)])
+        if not folder.path.exists():
+            raise FileNotFoundError(f"no such run folder: {folder.path} (shipped policies: {', '.join(shipped)})")
+        return folder
+
+    @classmethod
     def unused(cls, name: str) -> Self:
         """A place under `runs/` that is named by the time."""
         stem = f"runs/{name}-{datetime.now():%Y%m%d-%H%M%S}"
@@ -73,7 +92,7 @@ class RunFolder:
         return cls(path)
 
     def check_free(self) -> None:
-        leftovers = _LOCK, self._partial(PLAN).name  # of a run that was killed before it began
+        leftovers = _LOCK, partial_of(self.path / PLAN).name  # of a run that was killed before it began
         if self.path.exists() and (not self.path.is_dir() or any(p.name not in leftovers for p in self.path.iterdir())):
             raise FileExistsError(
                 f"{self.path} is not an empty folder; choose another, or continue its run with --resume"
@@ -104,17 +123,10 @@ class RunFolder:
             raise FileNotFoundError(f"no such run folder: {self.path}")
         if not self.has(PLAN):
             raise FileNotFoundError(f"{self.path} is not a run folder: it has no {PLAN}")
-        try:
-            stored = json.loads((self.path / PLAN).read_bytes())
-            version = stored.pop("format", None) if isinstance(stored, dict) else None
-            if version != FORMAT_VERSION:
-                raise ValueError(f"its format is {version!r}, and this release reads {FORMAT_VERSION}")
-            return Plan(**stored)
-        except ValueError as error:
-            raise ValueError(f"cannot read {self.path / PLAN}: {error}") from None
+        return read_json(self.path / PLAN, FORMAT_VERSION, Plan)
 
     def write_plan(self, plan: Plan) -> None:
-        self._replace(PLAN, json.dumps({"format": FORMAT_VERSION, **plan.model_dump(mode="json")}, indent=1).encode())
+        write_json(self.path / PLAN, FORMAT_VERSION, plan.model_dump(mode="json"))
 
     def has(self, name: str) -> bool:
         return (self.path / name).is_file()
@@ -132,18 +144,7 @@ class RunFolder:
 
     def write_arrays(self, name: str, arrays: Arrays) -> None:
         arrays = {key: np.asarray(array, order="C") for key, array in arrays.items()}
-        self._replace(name, safetensors.numpy.save(arrays | {_CHECKSUM: np.array(_checksum(arrays))}))
-
-    def _partial(self, name: str) -> Path:
-        return self.path / f".{name}.partial"
-
-    def _replace(self, name: str, content: bytes) -> None:
-        partial = self._partial(name)
-        with partial.open("wb") as file:
-            file.write(content)
-            file.flush()
-            os.fsync(file.fileno())
-        partial.replace(self.path / name)
+        replace_file(self.path / name, safetensors.numpy.save(arrays | {_CHECKSUM: np.array(_checksum(arrays))}))
 
 
 def _checksum(arrays: Arrays) -> int:

@@ -11,6 +11,8 @@ from any2track_envs.env import TrackingVectorEnv
 from any2track_envs.motion.library import Library
 from any2track_envs.robot import CONTROL_HZ
 
+CURVES = {"failures_per_minute": "Falls per simulated minute", "mpjpe": "Mean link error (mm)"}  # every run logs these
+
 
 class TrainingEnvs(VectorWrapper):
     """A vector environment with same-step resets. It charges its steps to the budget, and logs how the robots do."""

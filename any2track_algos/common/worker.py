@@ -2,7 +2,9 @@
 
 import atexit
 import multiprocessing
+import os
 import signal
+import threading
 import traceback
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -19,10 +21,10 @@ class Worker:
     def __init__(self, factory: Callable[..., Any], *arguments: Any, imports: Sequence[str] = ()) -> None:
         context = multiprocessing.get_context("spawn")
         self._pipe, far_end = context.Pipe()
-        self._process = context.Process(target=_serve, args=(far_end,), daemon=True)
+        self._process = context.Process(target=_serve, args=(far_end,))  # no daemon: those cannot have workers
         self._process.start()
         far_end.close()
-        atexit.register(self.close)  # multiprocessing would wait for a SIGTERM to work, and the process ignores those
+        atexit.register(self.close)  # multiprocessing would wait for it to end
         try:
             # Sent late: imports are slow, and Ctrl-C must be ignored by then.
             self.call(_CREATE, imports, factory, *arguments)
@@ -54,9 +56,17 @@ class Worker:
         self._process.join()
 
 
+def _end_with_parent() -> None:
+    """A killed parent closes nothing, and a call may last hours."""
+    if parent := multiprocessing.parent_process():
+        parent.join()
+        os._exit(1)
+
+
 def _serve(pipe: Connection) -> None:
     for interruption in (signal.SIGINT, signal.SIGTERM):  # the parent needs this process for its last checkpoint
         signal.signal(interruption, signal.SIG_IGN)
+    threading.Thread(target=_end_with_parent, daemon=True).start()
     target = None
     with suppress(EOFError, ConnectionError):
         while True:

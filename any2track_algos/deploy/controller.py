@@ -20,7 +20,7 @@ class Controller:
     """Call `reset` with a motion, then `step` at 50 Hz. Apply torque = kp * (target - q) - kd * qd."""
 
     def __init__(self, policy: str | os.PathLike[str]) -> None:
-        """`policy` is a run folder."""
+        """`policy` is a run folder, or a shipped policy such as "any2track-lafan1"."""
         self._policy = load_policy(policy)
         if getattr(self._policy, "oracle", False):
             raise ValueError(

@@ -40,7 +40,7 @@ class Scores:
     @classmethod
     def of(cls, results: list[TrialResult]) -> Self:
         successes = sum(result.success for result in results)
-        errors, intervals = {}, dict[str, Interval | None](sr=_wilson(successes, len(results)))
+        errors, intervals = {}, dict[str, Interval | None](sr=wilson_interval(successes, len(results)))
         for name in ERRORS:
             sums = 1000 * np.array([result.error_sums[name] for result in results])
             errors[name], intervals[name] = _pooled_mean(sums, np.array([r.error_counts[name] for r in results]))
@@ -73,7 +73,7 @@ class Evaluation:
         return {"format": FORMAT_VERSION, **asdict(self.scores), "by_category": by_category, "protocol": self.protocol}
 
 
-def _wilson(successes: int, trials: int) -> Interval:
+def wilson_interval(successes: float, trials: int) -> Interval:
     """Wilson's interval, in %: unlike the normal one, it holds near 0 and 100."""
     centre = successes + _Z_95**2 / 2
     half = _Z_95 * (successes * (trials - successes) / trials + _Z_95**2 / 4) ** 0.5

@@ -1,7 +1,7 @@
 """Scoring a policy."""
 
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -52,11 +52,7 @@ def evaluate(
     check_count("trials", trials, most=MAX_TRIALS)
     check_count("batch_size", batch_size)
     check_count("seed", seed, least=0)
-    if fixed := [name for name in PROTOCOL if name in settings]:
-        raise ValueError(f"{fixed[0]} is fixed at {PROTOCOL[fixed[0]]} by the evaluation protocol")
-    # Training's map is number 0 by default, so evaluation meets other ground.
-    config = Config(**preset(env), **PROTOCOL, terrain_seed=seed + 1)
-    config = config.with_task(task or getattr(policy, "task", Task())).replace(**settings)
+    config = trial_config(env, seed, task or getattr(policy, "task", Task()), settings)
     library = Library(load_motions(motions, fps))
     drawn, results = draw_trials(library, trials, seed), []
     for first in range(0, trials, batch_size):
@@ -69,6 +65,13 @@ def evaluate(
         results += run.results()
     protocol = {"env": env, "seed": seed, "clips": len(library.names), "oracle": bool(getattr(policy, "oracle", False))}
     return Evaluation(results, protocol | {"config": config.model_dump(mode="json")})
+
+
+def trial_config(env: str, seed: int, task: Task, settings: Mapping[str, Any]) -> Config:
+    if fixed := [name for name in PROTOCOL if name in settings]:
+        raise ValueError(f"{fixed[0]} is fixed at {PROTOCOL[fixed[0]]} by the evaluation protocol")
+    # Training's map is number 0 by default, so evaluation meets other ground.
+    return Config(**preset(env), **PROTOCOL, terrain_seed=seed + 1).with_task(task).replace(**settings)
 
 
 class TrialRun:

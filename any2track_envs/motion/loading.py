@@ -1,6 +1,7 @@
 """Finding, reading and writing motion files."""
 
 import glob
+import hashlib
 import os
 import warnings
 from collections.abc import Iterable
@@ -8,8 +9,11 @@ from importlib.resources import files
 from pathlib import Path
 from typing import TypeAlias
 
+import numpy as np
+
 from any2track_envs.motion.clip import Motion, floor_gap
 from any2track_envs.motion.formats import lafan1_csv, native
+from any2track_envs.validation import within
 
 MotionSource: TypeAlias = "str | os.PathLike[str] | Motion | Iterable[MotionSource] | None"
 
@@ -30,10 +34,8 @@ def load_motion(path: str | os.PathLike[str], fps: float | None = None) -> Motio
         raise ValueError(f"{path}: unknown motion format; expected {' or '.join(_READERS)}")
     if path.stat().st_size > _MAX_FILE_BYTES:
         raise ValueError(f"{path}: larger than the limit of 512 MiB")
-    try:
+    with within(path):
         motion = _READERS[path.suffix.lower()](path, fps)
-    except ValueError as error:
-        raise ValueError(f"{path}: {error}") from None
     if abs(gap := floor_gap(motion.qpos)) > _MAX_FLOOR_GAP:
         side = "above" if gap > 0 else "below"
         warnings.warn(f"{path}: the body's lowest point is usually {abs(gap):.2f} m {side} the floor", stacklevel=2)
@@ -61,6 +63,20 @@ def load_motions(source: MotionSource = None, fps: float | None = None) -> list[
     if not motions:
         raise ValueError("the list of motions is empty")
     return motions
+
+
+def fingerprint(motions: Iterable[Motion]) -> str:
+    """Changes with the clips' names, order and poses, but not with another processor's rounding."""
+    digest = hashlib.sha256()
+    for motion in motions:
+        digest.update(repr((motion.name, len(motion))).encode())
+        digest.update(np.rint(motion.qpos * 2**20).astype("<i8").tobytes())
+    return digest.hexdigest()[:16]
+
+
+def relative_to_file(file: Path, sources: Iterable[str]) -> list[str]:
+    """The motions that a file names, whose relative paths start at that file's folder."""
+    return [source if source == BUILTIN else str(file.parent / Path(source).expanduser()) for source in sources]
 
 
 def _find_files(source: str | os.PathLike[str]) -> list[Path]:

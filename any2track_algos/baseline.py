@@ -1,0 +1,98 @@
+"""A policy's recorded scores on fixed trials, and whether new ones are worse."""
+
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated, Any, NamedTuple, Self
+
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat
+
+from any2track_algos.common.storage import read_json, write_json
+from any2track_algos.conditions import HEADLINE_METRICS, TABLE_V_CONDITIONS, Condition, checked_condition
+from any2track_envs.evaluation.run import MAX_TRIALS, evaluate
+from any2track_envs.motion.clip import Motion
+from any2track_envs.motion.loading import BUILTIN, relative_to_file
+from any2track_envs.validation import Settings, within
+
+FORMAT_VERSION = 1
+
+
+class Tolerance(Settings):
+    """How much worse a score may be."""
+
+    sr_points: NonNegativeFloat = 5
+    mpjpe_percent: NonNegativeFloat = 10
+    mpjve_percent: NonNegativeFloat = 10
+
+    def limit(self, metric: str, recorded: float) -> float:
+        if metric == "sr":
+            return recorded - self.sr_points
+        return recorded * (1 + getattr(self, f"{metric}_percent") / 100)
+
+
+class Recorded(Settings):
+    sr: Annotated[float, Field(ge=0, le=100)]
+    mpjpe: NonNegativeFloat | None  # None if every trial failed at its first step
+    mpjve: NonNegativeFloat | None
+
+
+class Finding(NamedTuple):
+    condition: str
+    metric: str
+    recorded: float
+    limit: float
+    measured: float | None
+
+    @property
+    def is_worse(self) -> bool:
+        if self.measured is None:
+            return True
+        return self.measured < self.limit - 1e-9 if self.metric == "sr" else self.measured > self.limit + 1e-9
+
+
+class Baseline(Settings):
+    motions: Annotated[tuple[str, ...], Field(min_length=1)] = (BUILTIN,)
+    fps: PositiveFloat | None = None
+    fingerprint: str = ""  # of the motions
+    trials: Annotated[int, Field(ge=1, le=MAX_TRIALS)] = 200
+    seed: NonNegativeInt = 0
+    conditions: Annotated[dict[str, Condition], Field(min_length=1)] = TABLE_V_CONDITIONS
+    tolerance: Tolerance = Tolerance()
+    scores: dict[str, Recorded] = Field(default={})
+
+    @classmethod
+    def read(cls, path: Path) -> Self:
+        baseline, conditions = read_json(path, FORMAT_VERSION, cls), {}
+        for name, given in baseline.conditions.items():
+            with within(f"{path}: conditions.{name}"):
+                conditions[name] = checked_condition(name, given)
+        return baseline.replace(motions=relative_to_file(path, baseline.motions), conditions=conditions)
+
+    def write(self, path: Path) -> None:
+        """Motions are stored relative to the file, so that it holds in any checkout."""
+        relative = [
+            source if source == BUILTIN else Path(os.path.relpath(Path(source).expanduser(), path.parent)).as_posix()
+            for source in self.motions
+        ]
+        path.parent.mkdir(parents=True, exist_ok=True)
+        write_json(path, FORMAT_VERSION, self.replace(motions=relative).model_dump(mode="json"))
+
+    def measure(self, policy: Any, motions: list[Motion], progress: Callable[[float], None]) -> dict[str, Recorded]:
+        scores: dict[str, Recorded] = {}
+
+        def advance(share: float) -> None:
+            progress((len(scores) + share) / len(self.conditions))
+
+        for name, condition in self.conditions.items():
+            found = evaluate(policy, motions, trials=self.trials, seed=self.seed, progress=advance, **condition)
+            values = {metric: getattr(found, metric) for metric in HEADLINE_METRICS}
+            scores[name] = Recorded(**{metric: value and round(value, 4) for metric, value in values.items()})
+        return scores
+
+    def compare(self, measured: dict[str, Recorded]) -> list[Finding]:
+        return [
+            Finding(name, metric, recorded, self.tolerance.limit(metric, recorded), getattr(measured[name], metric))
+            for name in self.conditions
+            for metric, recorded in self.scores[name]
+            if recorded is not None
+        ]

@@ -1,0 +1,159 @@
+"""From a matrix to its cells. Every setting is checked here, before any of them runs."""
+
+from functools import cache
+from typing import Any, NamedTuple
+
+from any2track_algos.common.settings import MethodSettings, Share
+from any2track_algos.conditions import DISTURBANCE_SETTINGS, Condition, world_of
+from any2track_algos.matrix.cell import Cell
+from any2track_algos.matrix.code_version import code_version, plugin_packages
+from any2track_algos.matrix.spec import Matrix
+from any2track_algos.planning import choose_settings
+from any2track_algos.plugins import find_algorithm
+from any2track_envs.config import Config
+from any2track_envs.core import REGISTRIES
+from any2track_envs.evaluation.trials import TRIAL_STEPS
+from any2track_envs.motion.clip import Motion
+from any2track_envs.motion.loading import fingerprint
+from any2track_envs.presets import short_name
+from any2track_envs.validation import Settings, within
+
+MAX_CELLS = 100_000
+_SETUP_MINUTES = 1 / 60
+_STEPS_PER_CORE_SECOND = {"ppo": 3500, "bptt": 1300, "scoring": 2300}  # at default sizes; see docs/results.md
+
+
+class _RowOptions(Settings):
+    """The keys of a method's table that are no arguments of `train`."""
+
+    method: str
+    oracle: bool = False
+    base: bool | None = None  # by default, whenever there is one and the method can start from it
+
+
+class _BaseOptions(Settings):
+    share: Share = 0.5
+
+
+class Row(NamedTuple):
+    """Lists have a cell for each seed."""
+
+    oracle: bool
+    trainings: list[Cell]
+    scorings: dict[str, list[Cell]]  # by condition
+    sweeps: dict[str, list[list[Cell]]]  # by sweep, then by value
+
+
+class MatrixPlan:
+    """`cells` come seed by seed, each after its parent. Work that two rows have in common is there once."""
+
+    def __init__(self, matrix: Matrix, motions: list[Motion]) -> None:
+        self.matrix, self.motions, self.data = matrix, motions, fingerprint(motions)
+        scorings = len(matrix.conditions) + sum(len(sweep.values) for sweep in matrix.sweeps.values())
+        if (count := len(matrix.seeds) * len(matrix.methods) * (1 + scorings)) > MAX_CELLS:
+            raise ValueError(f"a matrix is limited to {MAX_CELLS:,} cells; this has {count:,}")
+        self._by_seed: list[dict[object, Cell]] = [{} for _ in matrix.seeds]
+        self._code_version = cache(code_version)
+        frames = sum(map(len, motions))
+        self._trial_steps = sum(len(motion) * min(len(motion), TRIAL_STEPS) for motion in motions) / frames
+        self._sweeps = {}
+        for name, sweep in matrix.sweeps.items():
+            with within(f"sweeps.{name}"):
+                self._sweeps[name] = sweep.conditions(), sweep.trials or matrix.trials
+        with within("base"):
+            self.base_share, self._base = self._base_settings()
+        self.rows = {}
+        for name, table in matrix.methods.items():
+            with within(f"methods.{name}"):
+                self.rows[name] = self._row(name, table)
+        self.cells = [cell for cells in self._by_seed for cell in sorted(cells.values(), key=lambda c: not c.method)]
+
+    def _base_settings(self) -> tuple[float, dict[str, Any]]:
+        """A plain tracker, trained like the methods but undisturbed."""
+        options, own = _split(_BaseOptions, self.matrix.base or {})
+        disturbing = {"env", *DISTURBANCE_SETTINGS}
+        settings = {name: value for name, value in self.matrix.training.items() if name not in disturbing} | own
+        if self.matrix.base is not None:
+            _checked("ppo", settings)
+        return options.share, settings
+
+    def _row(self, name: str, table: dict[str, Any]) -> Row:
+        options, own = _split(_RowOptions, {"method": name} | table)
+        settings, parents, share = self.matrix.training | own, None, 1.0
+        can_start = issubclass(find_algorithm(options.method, may_import=False).Settings, MethodSettings)
+        if options.base and not (can_start and self.matrix.base is not None):
+            raise ValueError("base = true needs a [base] table, and a method that can start from a tracker")
+        if can_start and self.matrix.base is not None and options.base is not False:
+            parents, share = self._trainings("base", "ppo", self._base, self.base_share, None), 1 - self.base_share
+        trainings = self._trainings(name, options.method, settings, share, parents)
+
+        def scorings(title: str, condition: Condition, trials: int) -> list[Cell]:
+            return self._scorings(name, title, trainings, condition, trials, options.oracle)
+
+        conditions = {title: scorings(title, c, self.matrix.trials) for title, c in self.matrix.conditions.items()}
+        sweeps = {title: [scorings(title, c, n) for c in steps] for title, (steps, n) in self._sweeps.items()}
+        return Row(options.oracle, trainings, conditions, sweeps)
+
+    def _trainings(
+        self, name: str, method: str, settings: dict[str, Any], share: float, parents: list[Cell] | None
+    ) -> list[Cell]:
+        matrix, (modules, optimizer) = self.matrix, _checked(method, settings)
+        if matrix.budget.minutes:
+            budget: dict[str, float] = {"minutes": round(share * matrix.budget.minutes, 9)}
+            minutes = budget["minutes"]
+        else:
+            budget = {"steps": max(round(share * (matrix.budget.steps or 0)), 1)}
+            minutes = (
+                budget["steps"] / (matrix.steps_per_second or matrix.cores * _STEPS_PER_CORE_SECOND[optimizer]) / 60
+            )
+        cells = []
+        for i, seed in enumerate(matrix.seeds):
+            arguments, title = settings | budget | {"seed": seed}, f"train {name}, seed {seed}"
+            cells.append(self._add(i, title, parents[i] if parents else None, method, arguments, modules, minutes))
+        return cells
+
+    def _scorings(
+        self, row: str, name: str, trainings: list[Cell], condition: Condition, trials: int, oracle: bool
+    ) -> list[Cell]:
+        arguments = condition | {"trials": trials, "seed": self.matrix.trial_seed, "oracle": oracle}
+        modules = {*trainings[0].modules, *_term_modules(world_of(condition))}
+        minutes = trials * self._trial_steps / (self.matrix.cores * _STEPS_PER_CORE_SECOND["scoring"]) / 60
+        return [
+            self._add(i, f"score {row}, seed {seed}, {name}", trainings[i], None, arguments, modules, minutes)
+            for i, seed in enumerate(self.matrix.seeds)
+        ]
+
+    def _add(
+        self,
+        seed_index: int,
+        title: str,
+        parent: Cell | None,
+        method: str | None,
+        arguments: dict[str, Any],
+        modules: set[str],
+        minutes: float,
+    ) -> Cell:
+        plugins, cores = tuple(sorted(name for name in modules if plugin_packages([name]))), self.matrix.cores
+        code = self._code_version(plugins)
+        cell = Cell(title, parent, method, arguments, self.data, code, plugins, cores, cores * (minutes + _SETUP_MINUTES))
+        return self._by_seed[seed_index].setdefault(cell.path, cell)
+
+
+def _split(options: type[Settings], table: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
+    rest = dict(table)
+    return options(**{name: rest.pop(name) for name in options.model_fields if name in rest}), rest
+
+
+def _checked(method: str, settings: dict[str, Any]) -> tuple[set[str], str]:
+    """The modules that such a training uses, and its optimizer."""
+    if "init" in settings:
+        raise ValueError("init would leave that tracker's cost out of the budget; use a [base] table")
+    given = dict(settings)
+    found = find_algorithm(method, given.get("optimizer"), may_import=False)
+    config, chosen = choose_settings(found, short_name(given.pop("env", "Tracking")), given)
+    modules = {getattr(found, "method", found).__module__, *_term_modules(config), *method.split(":")[:-1]}
+    return modules, "bptt" if getattr(chosen, "optimizer", None) == "bptt" else "ppo"
+
+
+def _term_modules(config: Config) -> set[str]:
+    return {registry[name].__module__ for key, registry in REGISTRIES.items() for name in getattr(config, key)}

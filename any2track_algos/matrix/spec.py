@@ -1,0 +1,108 @@
+"""A matrix file: what is compared, under what, and on which budget."""
+
+import tomllib
+from importlib.resources import files
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, BeforeValidator, Field, NonNegativeInt, PositiveFloat, PositiveInt
+
+from any2track_algos.common.budget import Limit
+from any2track_algos.conditions import TABLE_V_CONDITIONS, Condition, checked_condition
+from any2track_envs.config import Config
+from any2track_envs.evaluation.run import MAX_TRIALS
+from any2track_envs.motion.loading import relative_to_file
+from any2track_envs.validation import Settings, within
+
+BENCHMARKS = Path(str(files("any2track_benchmarks")))
+PAPER_TABLE = BENCHMARKS / "paper_table5.toml"
+_MAX_FILE_BYTES = 2**20
+
+
+def _printable(name: str) -> str:
+    if not (name.strip() and name.isprintable() and len(name) <= 80):
+        raise ValueError(f"a name is one line of 1 to 80 characters, got {name!r}")
+    return name
+
+
+def _distinct(seeds: tuple[int, ...]) -> tuple[int, ...]:
+    if len(set(seeds)) < len(seeds):
+        raise ValueError(f"a seed is repeated in {list(seeds)}")
+    return seeds
+
+
+def _listed(value: Any) -> Any:
+    return [value] if isinstance(value, str) else value
+
+
+def _tables(value: Any) -> Any:
+    """A list of names stands for empty tables."""
+    value = _listed(value)
+    names_only = isinstance(value, list) and all(isinstance(name, str) for name in value)
+    return {name: {} for name in value} if names_only else value
+
+
+Name = Annotated[str, AfterValidator(_printable)]
+Tables = Annotated[dict[Name, dict[str, Any]], BeforeValidator(_tables), Field(min_length=1, max_length=100)]
+Trials = Annotated[int, Field(ge=1, le=MAX_TRIALS)]
+
+
+class Sweep(Settings):
+    """One disturbance at several strengths."""
+
+    env: str = "Tracking"
+    setting: str
+    values: Annotated[tuple[float, ...], Field(min_length=1, max_length=100)]
+    trials: Trials | None = None
+
+    def conditions(self) -> list[Condition]:
+        """A setting that is a range is held at each value."""
+        is_range = isinstance(getattr(Config(), self.setting, None), tuple)
+        custom = self.setting.removeprefix("disturbances.")
+        changes = [
+            {"disturbances": {custom: value}}
+            if custom != self.setting
+            else {self.setting: [value, value] if is_range else value}
+            for value in self.values
+        ]
+        return [checked_condition(self.setting, {"env": self.env, **change}) for change in changes]
+
+
+class Matrix(Settings):
+    format: Literal[1] = 1
+    motions: Annotated[tuple[str, ...], BeforeValidator(_listed)] = ()
+    fps: PositiveFloat | None = None
+    seeds: Annotated[tuple[NonNegativeInt, ...], Field(min_length=1, max_length=100), AfterValidator(_distinct)] = (0,)
+    trials: Trials = 500
+    trial_seed: NonNegativeInt = 0
+    cores: PositiveInt = 1
+    steps_per_second: PositiveFloat | None = None  # of one training; it only informs the estimate of the cost
+    budget: Limit
+    training: dict[str, Any] = Field(default={})
+    base: dict[str, Any] | None = None
+    methods: Tables
+    conditions: Tables = TABLE_V_CONDITIONS
+    sweeps: dict[Name, Sweep] = Field(default={})
+
+
+def shipped_matrices() -> dict[str, Path]:
+    return {path.stem: path for path in sorted(BENCHMARKS.glob("*.toml")) if path != PAPER_TABLE}
+
+
+def find_matrix(name: str) -> Path:
+    """A file, or else the shipped matrix of that name."""
+    path, shipped = Path(name).expanduser(), shipped_matrices()
+    if not (path.is_file() or name in shipped):
+        raise FileNotFoundError(f"no such matrix file: {path} (shipped matrices: {', '.join(shipped)})")
+    return path if path.is_file() else shipped[name]
+
+
+def read_matrix(path: Path) -> Matrix:
+    with within(path):
+        if path.stat().st_size > _MAX_FILE_BYTES:
+            raise ValueError("larger than the limit of 1 MiB")
+        matrix, conditions = Matrix(**tomllib.loads(path.read_text("utf-8-sig"))), {}
+        for name, given in matrix.conditions.items():
+            with within(f"conditions.{name}"):
+                conditions[name] = checked_condition(name, given)
+        return matrix.replace(motions=relative_to_file(path, matrix.motions), conditions=conditions)

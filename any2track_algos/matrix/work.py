@@ -1,0 +1,88 @@
+"""Doing one cell, in the process that was given it."""
+
+import shutil
+import time
+import traceback
+from collections.abc import Callable
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from any2track_algos.common.run_folder import CHECKPOINT, RunFolder
+from any2track_algos.common.training_envs import CURVES
+from any2track_algos.matrix.cell import ERROR, PROGRESS, RUN, Cell
+from any2track_algos.matrix.code_version import code_version
+from any2track_algos.plugins import find_algorithm, import_plugin, load_policy
+from any2track_algos.training import train
+from any2track_envs.evaluation.run import evaluate
+from any2track_envs.motion.clip import Motion
+
+_CURVE_POINTS = 40
+_PROGRESS_SECONDS = 1.0
+
+
+class CellWorker:
+    def __init__(self, motions: list[Motion]) -> None:
+        self._motions = motions
+
+    def perform(self, cell: Cell, root: Path) -> str | None:
+        """Leaves the cell's result in its folder, or returns what went wrong."""
+        folder = root / cell.path
+        folder.mkdir(parents=True, exist_ok=True)
+        (folder / ERROR).unlink(missing_ok=True)
+        try:
+            for module in cell.modules:
+                import_plugin(module)
+            if code_version(cell.modules) != cell.code:
+                raise ValueError("the code here is not the runner's: it was edited since, or has other versions")
+            work = self._train if cell.method else self._score
+            cell.write_result(root, work(cell, folder, _progress_file(folder / PROGRESS)))
+        except Exception as error:  # a plug-in may raise anything, and not all of it can be sent back
+            (folder / ERROR).write_text(traceback.format_exc())
+            return f"{type(error).__name__}: {error}"
+        return None
+
+    def _train(self, cell: Cell, folder: Path, progress: Callable[[float], None]) -> dict[str, Any]:
+        import torch.utils.tensorboard  # noqa: F401, so that a process's first cell is not charged for the import
+
+        method, run = str(cell.method), RunFolder(folder / RUN)
+        if run.has(CHECKPOINT) and find_algorithm(method).resumes:
+            arguments: dict[str, Any] = {"resume": True}
+        else:
+            shutil.rmtree(run, ignore_errors=True)
+            arguments = cell.arguments | ({"init": folder.parent / RUN} if cell.parent else {})
+        train(method, self._motions, out=run, report=lambda now: progress(now.spent), **arguments)
+        return _logged(run.path)
+
+    def _score(self, cell: Cell, folder: Path, progress: Callable[[float], None]) -> dict[str, Any]:
+        arguments = dict(cell.arguments)
+        policy = load_policy(folder.parent / RUN, oracle=arguments.pop("oracle"))
+        evaluation = evaluate(policy, self._motions, **arguments, progress=progress)
+        return {"oracle": evaluation.protocol["oracle"], "trials": [asdict(trial) for trial in evaluation.results]}
+
+
+def _progress_file(path: Path) -> Callable[[float], None]:
+    written = -_PROGRESS_SECONDS
+
+    def write(share: float) -> None:
+        nonlocal written
+        if time.monotonic() - written >= _PROGRESS_SECONDS:
+            path.write_text(f"{share:.4f}")
+            written = time.monotonic()
+
+    return write
+
+
+def _logged(run: Path) -> dict[str, Any]:
+    """The steps that a run took, and its curves as (step, mean) points. TensorBoard's log outlasts a resumption."""
+    from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+    log, steps, curves = EventAccumulator(str(run), size_guidance={"scalars": 0}).Reload(), 0, {}
+    for name in CURVES:
+        if f"train/{name}" in log.Tags()["scalars"]:
+            points = np.array([(event.step, event.value) for event in log.Scalars(f"train/{name}")])
+            pieces = np.array_split(points, min(len(points), _CURVE_POINTS))
+            steps, curves[name] = int(points[-1, 0]), [piece.mean(axis=0).round(2).tolist() for piece in pieces]
+    return {"steps": steps, "curves": curves}

@@ -1,0 +1,1 @@
+"""From the finished cells of a matrix to its tables and its page."""
