@@ -101,6 +101,7 @@ class NoWorldModel(_Encoding):
         twins = tracker.layers if settings.adapt_inputs else [*tracker.weights[1:], *tracker.biases[1:]]
         self._twins = [next(i for i, layer in enumerate(tracker.layers) if layer is twin) for twin in twins]
         self.adapter = nn.ParameterList(torch.zeros_like(twin) for twin in twins)
+        self._final_layers: list[Tensor] = []
 
     def stages(self) -> list[Stage]:
         return self._after_base(Stage(policy=[self.ear, self.adapter, self.encoder]))
@@ -111,10 +112,16 @@ class NoWorldModel(_Encoding):
     def forward(self, observations: Tensor, embedding: Tensor | None) -> Tensor:
         if embedding is None:
             return self.tracker(observations)
+        return self.tracker(observations, self.ear(embedding), self._final_layers or self._adapted_layers())
+
+    def prepare_to_act(self) -> None:
+        self._final_layers = self._adapted_layers()
+
+    def _adapted_layers(self) -> list[Tensor]:
         layers: list[Tensor] = list(self.tracker.layers)
         for twin, change in zip(self._twins, self.adapter, strict=True):
             layers[twin] = layers[twin] + change
-        return self.tracker(observations, self.ear(embedding), layers)
+        return layers
 
     def _after_base(self, adapting: Stage) -> list[Stage]:
         share = self.settings.base_share

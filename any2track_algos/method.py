@@ -100,6 +100,9 @@ class Method(nn.Module):
         """The action before tanh."""
         return self.tracker(observations, None if embedding is None else self.ear(embedding))
 
+    def prepare_to_act(self) -> None:
+        """Called on a loaded policy, whose weights no longer change, to work out what depends on them alone."""
+
     def stages(self) -> list[Stage]:
         return [Stage(policy=[self])]
 

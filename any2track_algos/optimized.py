@@ -73,4 +73,5 @@ class _Optimized(InRounds):
     def _load(self, run_folder: RunFolder) -> Method:
         method, arrays = self._build(run_folder.read_plan().config), run_folder.read_arrays(POLICY)
         load_arrays(deployed_tensors(method), arrays)
+        method.requires_grad_(False).prepare_to_act()
         return method

@@ -35,6 +35,7 @@ SENSED_SIZE = COLUMNS["joint_vel"].stop
 STATE_SIZE = COLUMNS["height"].stop
 _PARTS = [np.s_[:, columns] for columns in COLUMNS.values()]
 _SENSED_PARTS = _PARTS[:-2]
+_NEXT, _PREVIOUS = np.array([[1, 2, 0], [2, 0, 1]])  # of each axis
 
 
 class Sensed:
@@ -58,6 +59,10 @@ class Sensed:
         """Sums (N, groups) of the runs of columns that begin at `starts`."""
         return np.add.reduceat(values, starts, axis=1)
 
+    def cross(self, a: Array, b: Array) -> Array:
+        """Along the last axis. NumPy's own takes several times as long for a few robots."""
+        return a.take(_NEXT, -1) * b.take(_PREVIOUS, -1) - a.take(_PREVIOUS, -1) * b.take(_NEXT, -1)
+
     def constant(self, values: np.ndarray) -> Array:
         """`values` as the kind of array that this state holds."""
         return values
@@ -77,7 +82,7 @@ class Sensed:
     @property
     def leftward(self) -> Array:
         """The world's y axis."""
-        return self.xp.linalg.cross(self.heading, self.gravity)
+        return self.cross(self.heading, self.gravity)
 
 
 class State(Sensed):

@@ -29,6 +29,8 @@ class History(NamedTuple):
     def patches(self, size: int, stride: int) -> "History":
         """Runs of `size` frames, each joined into one row. A run that several windows hold is stored once."""
         runs = self.rows[:, (self.rows.shape[1] - size) % stride :].unfold(1, size, stride)
+        if len(runs) == 1:  # on a robot, looking for repeats would cost more than the encoder
+            return History.of(_take(self.table, runs).flatten(2))
         # A run's newest frame decides the rest of it.
         newest, index = runs[:, :, -1].unique(return_inverse=True)
         example = index.new_empty(len(newest)).scatter_(0, index.flatten(), torch.arange(index.numel()))

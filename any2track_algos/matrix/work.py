@@ -83,6 +83,7 @@ def _logged(run: Path) -> dict[str, Any]:
     for name in CURVES:
         if f"train/{name}" in log.Tags()["scalars"]:
             points = np.array([(event.step, event.value) for event in log.Scalars(f"train/{name}")])
+            points = points[1:] if len(points) > 1 else points  # the first is of robots that have only just started
             pieces = np.array_split(points, min(len(points), _CURVE_POINTS))
             steps, curves[name] = int(points[-1, 0]), [piece.mean(axis=0).round(2).tolist() for piece in pieces]
     return {"steps": steps, "curves": curves}

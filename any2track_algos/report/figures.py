@@ -18,7 +18,7 @@ _STYLE: Any = {"svg.fonttype": "none", "svg.hashsalt": "any2track", "text.parse_
 _STYLE |= {"axes.spines.top": False, "axes.spines.right": False, "axes.grid": True, "grid.alpha": 0.25}
 _MARKERS = "osD^vPX<>*h"
 _PANELS_ACROSS = 3
-_TICKS = (0, 0.5, 1, 2, 3, 5, 10, 15, 20, 30, 50, 100, 200, 500, 1000)
+_TICKS = (0, 1, 2, 3, 5, 7, 10, 15, 20, 30, 50, 100, 200, 500, 1000)
 
 
 def learning_curves(summary: Summary) -> str:
@@ -29,6 +29,7 @@ def learning_curves(summary: Summary) -> str:
                 axes.plot(*points.T, **_look(i), markevery=[-1] if len(points) else None, linewidth=1, alpha=0.8)
         axes.set(xlabel="Simulator steps", ylabel=CURVES[name], xlim=(0, None))
         axes.set_yscale("symlog", linthresh=1, linscale=0.3)  # early errors dwarf late ones, and falls may reach 0
+        axes.set_ylim(bottom=max(axes.get_ylim()[0], 0))
         axes.xaxis.set_major_formatter(EngFormatter())
         axes.yaxis.set(major_locator=FixedLocator(_TICKS), major_formatter=StrMethodFormatter("{x:g}"))
 

@@ -14,6 +14,7 @@ from any2track_algos.report.statistics import estimate, estimate_rate, linearise
 from any2track_envs.evaluation.metrics import ERRORS
 
 FORMAT_VERSION = 1
+_LEAST_DIFFERENCE = 0.005  # two copies of one policy differ steadily by their rounding, which is no finding
 
 Summary = dict[str, Any]
 
@@ -121,7 +122,7 @@ def _comparisons(samples: dict[str, Sample | None], condition: str, metric: str)
     pairs = [pair for pair in pairs if pair[2].p is not None]
     return [
         {"condition": condition, "metric": metric, "methods": [a, b], "difference": round(found.mean, 4)}
-        | {"interval": _rounded([found.low, found.high]), "p": float(f"{found.p:.3g}"), "significant": verdict}
+        | {"interval": _rounded([found.low, found.high]), "p": float(f"{found.p:.3g}"), "significant": verdict and abs(found.mean) >= _LEAST_DIFFERENCE}
         for (a, b, found), verdict in zip(pairs, significant([pair[2].p or 0 for pair in pairs]), strict=True)
     ]
 

@@ -33,4 +33,4 @@ def ankle_velocities(robot: Sensed) -> Array:
     """(N, 2, 3) in the pelvis frame, less the root's linear velocity. By a finite difference, which has a gradient."""
     now = robot.pose.links[:, ANKLES]
     soon = robot.posed(robot.joint_pos + _NUDGE_SECONDS * robot.joint_vel).links[:, ANKLES]
-    return (soon - now) / _NUDGE_SECONDS + robot.xp.linalg.cross(robot.ang_vel[:, None], now)
+    return (soon - now) / _NUDGE_SECONDS + robot.cross(robot.ang_vel[:, None], now)

@@ -48,6 +48,9 @@ class TensorState(State):
         sizes = torch.tensor(np.diff([*starts, values.shape[1]]))
         return values @ torch.eye(len(starts)).repeat_interleave(sizes, dim=0)
 
+    def cross(self, a: Tensor, b: Tensor) -> Tensor:
+        return torch.linalg.cross(a, b)
+
     def constant(self, values: np.ndarray) -> Tensor:
         return torch.from_numpy(values)
 
