@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import accumulate, pairwise
 from typing import NamedTuple, Self
 
@@ -25,7 +26,7 @@ class Features:
     parts: list[np.ndarray]
     images: list[np.ndarray]
 
-    @property
+    def size(self) -> int:
     def size(self) -> int:
         return sum(part.shape[1] for part in self.parts)
 
