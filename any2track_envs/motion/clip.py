@@ -31,8 +31,7 @@ class Motion:
     def __init__(self, qpos: ArrayLike, fps: float = CONTROL_HZ, name: str = "motion") -> None:
         poses = np.array(qpos, dtype=np.float64, order="C")
         check_poses(poses)
-        if not (isinstance(fps, Real) and 0 < fps < np.inf):
-            raise ValueError(f"fps must be a positive number, got {fps!r}")
+        check_rate(fps)
         seconds = (len(poses) - 1) / fps
         if not 1 / CONTROL_HZ - 1e-9 <= seconds <= MAX_SECONDS:
             raise ValueError(
@@ -65,6 +64,11 @@ class Motion:
         spins = np.pad(_turns_between(self.qpos), ((1, 1), (0, 0)), mode="edge")
         rates = np.gradient(self.qpos, axis=0)
         return CONTROL_HZ * np.hstack([rates[:, :3], (spins[:-1] + spins[1:]) / 2, rates[:, 7:]])
+
+
+def check_rate(fps: object) -> None:
+    if not (isinstance(fps, Real) and 0 < float(fps) < np.inf):
+        raise ValueError(f"fps must be a positive number, got {fps!r}")
 
 
 def check_poses(poses: np.ndarray) -> None:

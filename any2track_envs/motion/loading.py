@@ -7,39 +7,80 @@ import warnings
 from collections.abc import Iterable
 from importlib.resources import files
 from pathlib import Path
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from any2track_envs.motion.clip import Motion, floor_gap
-from any2track_envs.motion.formats import lafan1_csv, native
+from any2track_envs.motion.clip import Motion, check_poses, check_rate, floor_gap
+from any2track_envs.motion.conventions import Reading, choose_rate, choose_reading
+from any2track_envs.motion.formats import native
+from any2track_envs.motion.formats.by_content import READERS
 from any2track_envs.validation import within
 
 MotionSource: TypeAlias = "str | os.PathLike[str] | Motion | Iterable[MotionSource] | None"
 
 BUILTIN = "builtin"
-_READERS = {".csv": lafan1_csv.read, ".npz": native.read}
 _MAX_FILE_BYTES = 2**29
 _MAX_FLOOR_GAP = 0.04  # m
 
 
-def load_motion(path: str | os.PathLike[str], fps: float | None = None) -> Motion:
-    """Read one clip. `fps` is the frame rate of a file that does not state its own."""
-    path = Path(path).expanduser()
+class Detected(NamedTuple):
+    """A clip, and how its file was read."""
+
+    motion: Motion
+    format: str
+    reading: Reading
+    fps: float
+    fps_from: str
+
+
+def load_motion(
+    path: str | os.PathLike[str],
+    fps: float | None = None,
+    *,
+    quaternion: str | None = None,
+    joint_order: str | None = None,
+) -> Motion:
+    """Read a file of one clip. `fps` is the frame rate of a file that does not state its own.
+
+    `quaternion` (xyzw or wxyz) and `joint_order` (mujoco or isaac) are for a file whose names and data do not tell.
+    """
+    first, *others = read_file(Path(path).expanduser(), fps, quaternion, joint_order)
+    if others:
+        raise ValueError(f"{path} holds {1 + len(others)} clips; load_motions reads those")
+    return first.motion
+
+
+def read_file(
+    path: Path, fps: float | None, quaternion: str | None = None, joint_order: str | None = None, alone: bool = True
+) -> list[Detected]:
+    """Unless the file is read `alone`, `fps` may be meant for others, and yields to its name."""
     if path.is_dir():
         raise IsADirectoryError(f"{path} is a folder; load_motions reads those")
     if not path.exists():
         raise FileNotFoundError(f"no such motion file: {path}")
-    if path.suffix.lower() not in _READERS:
-        raise ValueError(f"{path}: unknown motion format; expected {' or '.join(_READERS)}")
-    if path.stat().st_size > _MAX_FILE_BYTES:
-        raise ValueError(f"{path}: larger than the limit of 512 MiB")
     with within(path):
-        motion = _READERS[path.suffix.lower()](path, fps)
-    if abs(gap := floor_gap(motion.qpos)) > _MAX_FLOOR_GAP:
-        side = "above" if gap > 0 else "below"
-        warnings.warn(f"{path}: the body's lowest point is usually {abs(gap):.2f} m {side} the floor", stacklevel=2)
-    return motion
+        if path.suffix.lower() not in READERS:
+            raise ValueError(f"unknown motion format; expected {', '.join(READERS)}")
+        if path.stat().st_size > _MAX_FILE_BYTES:
+            raise ValueError("larger than the limit of 512 MiB")
+        recordings = READERS[path.suffix.lower()](path)
+    found = []
+    for number, recording in enumerate(recordings):
+        name = path.stem if len(recordings) == 1 else recording.name or f"{path.stem}_{number}"
+        with within(place := path if len(recordings) == 1 else f"{path}, clip {name!r}"):
+            check_poses(recording.poses)
+            rate, source = choose_rate(recording, path.stem, fps, insist=alone)
+            check_rate(rate)
+            reading = choose_reading(recording, rate, quaternion, joint_order)
+            motion = Motion(reading.of(recording.poses), rate, name)
+        if abs(gap := floor_gap(motion.qpos)) > _MAX_FLOOR_GAP:
+            side = "above" if gap > 0 else "below"
+            warnings.warn(
+                f"{place}: the body's lowest point is usually {abs(gap):.2f} m {side} the floor", stacklevel=3
+            )
+        found.append(Detected(motion, recording.format, reading, rate, source))
+    return found
 
 
 def save_motion(path: str | os.PathLike[str], motion: Motion) -> None:
@@ -51,18 +92,31 @@ def save_motion(path: str | os.PathLike[str], motion: Motion) -> None:
 
 def load_motions(source: MotionSource = None, fps: float | None = None) -> list[Motion]:
     """Read a file, a folder, a glob, `Motion` objects, or a list of these. The default is the built-in clips."""
+    parts = find_sources(source)
+    return [
+        motion
+        for part in parts
+        for motion in (
+            [part]
+            if isinstance(part, Motion)
+            else [found.motion for found in read_file(part, fps, alone=len(parts) == 1)]
+        )
+    ]
+
+
+def find_sources(source: MotionSource) -> list[Path | Motion]:
+    """The files that `source` names, and the objects in it."""
     if source is None or (isinstance(source, str) and source == BUILTIN):
         source = str(files("any2track_motions"))
     if isinstance(source, Motion):
         return [source]
     if isinstance(source, str | os.PathLike):
-        return [load_motion(path, fps) for path in _find_files(source)]
+        return [*_find_files(source)]
     if not isinstance(source, Iterable):
         raise ValueError(f"motions must be paths or Motion objects, got {type(source).__name__}")
-    motions = [motion for part in source for motion in load_motions(part, fps)]
-    if not motions:
+    if not (parts := [found for part in source for found in find_sources(part)]):
         raise ValueError("the list of motions is empty")
-    return motions
+    return parts
 
 
 def fingerprint(motions: Iterable[Motion]) -> str:
@@ -89,7 +143,7 @@ def _find_files(source: str | os.PathLike[str]) -> list[Path]:
     matches = sorted(map(Path, glob.glob(pattern, recursive=True)))  # noqa: PTH207, Path.glob takes no absolute pattern
     if not matches and not path.is_dir():
         raise FileNotFoundError(f"no such file or folder of motions: {path}")
-    found = [match for match in matches if match.suffix.lower() in _READERS and match.is_file()]
+    found = [match for match in matches if match.suffix.lower() in READERS and match.is_file()]
     if not found:
-        raise FileNotFoundError(f"no motion files ({', '.join(_READERS)}) in {path}")
+        raise FileNotFoundError(f"no motion files ({', '.join(READERS)}) in {path}")
     return found

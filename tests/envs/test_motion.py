@@ -151,7 +151,7 @@ def test_the_native_format_round_trips_and_refuses_what_it_cannot_trust(tmp_path
         load_motion(path)
     for arrays, message in [
         ({"any2track_motion": 2, "fps": 50, "qpos": qpos}, "format 2 is unknown"),
-        ({"qpos": qpos}, "not an Any2Track motion"),
+        ({"qpos": qpos}, "no known motion format has these entries: qpos"),
         ({"any2track_motion": 1, "fps": 50, "qpos": qpos.astype(object)}, "allow_pickle"),
     ]:
         np.savez(path, **arrays)

@@ -1,32 +1,24 @@
 """The project's own format: an npz with `any2track_motion` (the format's version), `fps` and `qpos`."""
 
-import zipfile
-import zlib
+from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from any2track_envs.motion.clip import Motion
+from any2track_envs.motion.clip import POSE_SIZE, Motion
+from any2track_envs.motion.containers.arrays import number, numbers
+from any2track_envs.motion.recording import Recording
 
 VERSION = 1
-_VERSION_KEY = "any2track_motion"
-_MAX_UNPACKED_BYTES = 2**30
+KEY = "any2track_motion"
 
 
-def read(path: Path, fps: float | None) -> Motion:
-    """The file states its own rate, so `fps` is not used."""
-    try:
-        with zipfile.ZipFile(path) as archive:
-            if sum(entry.file_size for entry in archive.infolist()) > _MAX_UNPACKED_BYTES:
-                raise ValueError("it unpacks to more than the limit of 1 GiB")
-        with np.load(path, allow_pickle=False) as arrays:
-            if _VERSION_KEY not in arrays:
-                raise ValueError(f"not an Any2Track motion: it has no {_VERSION_KEY!r} entry")
-            if (version := arrays[_VERSION_KEY].item()) != VERSION:
-                raise ValueError(f"motion format {version!r} is unknown to this release, which reads {VERSION}")
-            return Motion(arrays["qpos"], arrays["fps"].item(), name=path.stem)
-    except (zipfile.BadZipFile, zlib.error, KeyError, EOFError, MemoryError) as error:
-        raise ValueError(f"damaged npz file: {error}") from None
+def read(arrays: Mapping[str, Any]) -> list[Recording]:
+    if (version := arrays[KEY].item()) != VERSION:
+        raise ValueError(f"motion format {version!r} is unknown to this release, which reads {VERSION}")
+    poses = numbers(arrays, "qpos", None, POSE_SIZE)
+    return [Recording("Any2Track npz", poses, ("wxyz",), ("mujoco",), number(arrays, "fps"))]
 
 
 def write(path: Path, motion: Motion) -> None:
