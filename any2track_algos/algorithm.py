@@ -36,6 +36,9 @@ class Algorithm(ABC):
     def load(self, run_folder: RunFolder) -> Any:
         """The trained policy: a callable on batched observations, or an object with Stable-Baselines3's `predict`."""
 
+    def has_oracle(self, config: Config) -> bool:
+        return type(self).load_oracle is not Algorithm.load_oracle
+
     def load_oracle(self, run_folder: RunFolder) -> Any:
         """The policy of a stage that read privileged values."""
         raise ValueError(f"{run_folder.path} has no oracle: no stage of its method acts on privileged values")

@@ -1,5 +1,7 @@
 """A policy's recorded scores on fixed trials, and whether new ones are worse."""
 
+import hashlib
+import json
 import os
 from collections.abc import Callable
 from pathlib import Path
@@ -11,10 +13,23 @@ from any2track_algos.common.storage import read_json, write_json
 from any2track_algos.conditions import HEADLINE_METRICS, TABLE_V_CONDITIONS, Condition, checked_condition
 from any2track_envs.evaluation.run import MAX_TRIALS, evaluate
 from any2track_envs.motion.clip import Motion
-from any2track_envs.motion.loading import BUILTIN, relative_to_file
+from any2track_envs.motion.loading import BUILTIN, fingerprint, relative_to_file
+from any2track_envs.presets import preset
 from any2track_envs.validation import Settings, within
 
 FORMAT_VERSION = 1
+
+
+def varied(env: str) -> Condition:
+    """An environment in which no two trials are alike.
+
+    Without noise, all trials of a short clip are one trial, and rounding could tip them together. And such a clip
+    would end before its first push.
+    """
+    return {"env": env, "sensor_noise": 0.5} | ({"push_interval": [1, 3]} if "push_speed" in preset(env) else {})
+
+
+_FIRST_CONDITIONS = {env: varied(env) for env in TABLE_V_CONDITIONS}
 
 
 class Tolerance(Settings):
@@ -53,10 +68,10 @@ class Finding(NamedTuple):
 class Baseline(Settings):
     motions: Annotated[tuple[str, ...], Field(min_length=1)] = (BUILTIN,)
     fps: PositiveFloat | None = None
-    fingerprint: str = ""  # of the motions
+    fingerprint: str = ""  # of what the scores were measured on
     trials: Annotated[int, Field(ge=1, le=MAX_TRIALS)] = 200
     seed: NonNegativeInt = 0
-    conditions: Annotated[dict[str, Condition], Field(min_length=1)] = TABLE_V_CONDITIONS
+    conditions: Annotated[dict[str, Condition], Field(min_length=1)] = _FIRST_CONDITIONS
     tolerance: Tolerance = Tolerance()
     scores: dict[str, Recorded] = Field(default={})
 
@@ -76,6 +91,10 @@ class Baseline(Settings):
         ]
         path.parent.mkdir(parents=True, exist_ok=True)
         write_json(path, FORMAT_VERSION, self.replace(motions=relative).model_dump(mode="json"))
+
+    def fingerprint_with(self, motions: list[Motion]) -> str:
+        trials = json.dumps([fingerprint(motions), self.trials, self.seed, self.conditions], sort_keys=True)
+        return hashlib.sha256(trials.encode()).hexdigest()[:16]
 
     def measure(self, policy: Any, motions: list[Motion], progress: Callable[[float], None]) -> dict[str, Recorded]:
         scores: dict[str, Recorded] = {}

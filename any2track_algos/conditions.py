@@ -6,7 +6,7 @@ from typing import Any
 from any2track_envs.config import UNDISTURBING, Config, Task
 from any2track_envs.core import check_terms
 from any2track_envs.evaluation.run import trial_config
-from any2track_envs.presets import short_name
+from any2track_envs.presets import PRESETS, short_name
 from any2track_envs.validation import check_names
 
 Condition = dict[str, Any]
@@ -17,8 +17,9 @@ HEADLINE_METRICS = {"sr": "SR", "mpjpe": "MPJPE", "mpjve": "MPJVE"}
 
 
 def checked_condition(name: str, given: Mapping[str, Any]) -> Condition:
-    """One that gives nothing is the environment of its own name."""
-    condition = {**given, "env": short_name(given.get("env", "Tracking" if given else name))}
+    """Its `env` defaults to its name, if that is an environment's or if it gives nothing else."""
+    is_named = not given or name.lower() in map(str.lower, PRESETS)
+    condition = {**given, "env": short_name(given.get("env", name if is_named else "Tracking"))}
     check_names("setting", condition, ["env", *DISTURBANCE_SETTINGS])
     check_terms(world_of(condition))
     return condition

@@ -60,6 +60,9 @@ class _Optimized(InRounds):
             return MlpPolicy(method.tracker.to_plain())  # the tracker alone, which is what `init` takes
         return MethodPolicy(method)
 
+    def has_oracle(self, config: Config) -> bool:
+        return any(stage.oracle for stage in self._build(config).stages())
+
     def load_oracle(self, run_folder: RunFolder) -> Any:
         method = self._load(run_folder)
         for method.stage in range(method.stage, -1, -1):  # noqa: B020

@@ -23,7 +23,7 @@ from any2track_envs.validation import check_names
 
 DEFAULT_MINUTES = 10
 _RECORDED_PACKAGES = ("any2track", "gymnasium", "mujoco", "numba", "numpy", "torch")
-_TRACKERS_TASK = ("observations", "action_origin", "action_scale", "velocity_feedforward")
+TRACKERS_TASK = ("observations", "action_origin", "action_scale", "velocity_feedforward")
 
 
 def plan_run(
@@ -110,7 +110,7 @@ def choose_settings(
 def _inherited(init: str) -> dict[str, Any]:
     """The settings that a run must share with the tracker that it starts from."""
     tracker, plan = load_tracker(init), RunFolder(init).read_plan()
-    inherited = {name: getattr(plan.config, name) for name in _TRACKERS_TASK}
+    inherited = {name: getattr(plan.config, name) for name in TRACKERS_TASK}
     inherited["policy_widths"] = tuple(len(bias) for bias in tracker.biases[:-1])
     if plan.settings.get("mirrored") is False:
         inherited["mirrored"] = False

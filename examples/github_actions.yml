@@ -1,5 +1,6 @@
 # Copy this to .github/workflows/ in the repository of your own method, whose dependencies include any2track.
 # Record each baseline once, with the same `check` command and --update, and commit it.
+# A training varies between processors as it does between seeds, so give its baseline room: --tolerance 15 30 30
 name: tracking
 on: [push, pull_request]
 permissions:

@@ -1,7 +1,6 @@
 """`any2track bench MATRIX`"""
 
 import argparse
-import os
 from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
 from importlib.util import find_spec
@@ -25,7 +24,7 @@ from any2track_envs.world.simulator import usable_cores
 
 
 def run(parser: argparse.ArgumentParser, words: Sequence[str], started: float) -> int:
-    if _asks_for_timing(words):
+    if words and words[0] in speed.TIMINGS:
         speed.run(parser, words, started)
         return 0
     arguments = _parse(parser, words)
@@ -49,10 +48,6 @@ def run(parser: argparse.ArgumentParser, words: Sequence[str], started: float) -
     _print_failures(failures, root)
     print(f"Report: {root / PAGE}")
     return 1 if failures else 0
-
-
-def _asks_for_timing(words: Sequence[str]) -> bool:
-    return any(word in speed.TIMINGS and before != "--out" for before, word in zip(["", *words], words, strict=False))
 
 
 def _parse(parser: argparse.ArgumentParser, words: Sequence[str]) -> argparse.Namespace:
@@ -121,5 +116,4 @@ def _print_results(summary: Summary) -> None:
 
 def _print_failures(failures: dict[Cell, str], root: Path) -> None:
     for cell, fault in failures.items():
-        details = root / cell.path / ERROR
-        print(f"FAILED {cell.title}: {fault}" + (f" (see {os.path.relpath(details)})" if details.exists() else ""))
+        print(f"FAILED {cell.title}: {fault} (see {root / cell.path / ERROR})")

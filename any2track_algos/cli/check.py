@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from any2track_algos.baseline import Baseline, Finding, Tolerance
+from any2track_algos.baseline import Baseline, Finding, Tolerance, varied
 from any2track_algos.cli.display import print_table, progress_bar
 from any2track_algos.cli.flags import add_import_flag, add_motion_flags, parse
 from any2track_algos.conditions import HEADLINE_METRICS
 from any2track_algos.plugins import load_policy
-from any2track_envs.motion.loading import fingerprint, load_motions
+from any2track_envs.motion.loading import load_motions
 from any2track_envs.presets import short_name
 
 
@@ -23,19 +23,22 @@ def run(parser: argparse.ArgumentParser, words: Sequence[str], started: float) -
         raise ValueError(f"--{changed[0]} is the baseline's to say; change it with --update")
     baseline = (Baseline.read(path) if path.exists() else Baseline()).replace(**given)
     motions = load_motions(baseline.motions, baseline.fps)
-    if not update and fingerprint(motions) != baseline.fingerprint:
-        raise ValueError(f"{path} was recorded on other motions; give those with --motions, or record it anew")
-    if not update and (missing := [name for name in baseline.conditions if name not in baseline.scores]):
-        raise ValueError(f"{path} has no scores for {missing[0]!r}; record them with --update")
+    comparable = baseline.fingerprint == baseline.fingerprint_with(motions) and {*baseline.conditions} <= {
+        *baseline.scores
+    }
+    if not (update or comparable):
+        raise ValueError(f"{path} was recorded on other motions, trials or conditions; restore those, or --update it")
     with progress_bar("checking") as show:
         scores = baseline.measure(policy, motions, show)
+    renewed = baseline.replace(scores=scores, fingerprint=baseline.fingerprint_with(motions))
+    _print(findings := (baseline if comparable else renewed).compare(scores))
     if update:
-        baseline = baseline.replace(scores=scores, fingerprint=fingerprint(motions))
-        baseline.write(path)
-    _print(findings := baseline.compare(scores))
+        renewed.write(path)
+        print(f"Recorded {path}.")
+        return 0
     worse = sum(finding.is_worse for finding in findings)
     verdict = f"FAILED: {worse} of {len(findings)} scores are worse than" if worse else "Passed: every score is within"
-    print(f"Recorded {path}." if update else f"{verdict} what {path} allows.")
+    print(f"{verdict} what {path} allows.")
     return 1 if worse else 0
 
 
@@ -60,7 +63,7 @@ def _parse(parser: argparse.ArgumentParser, words: Sequence[str]) -> dict[str, A
     )
     given = parse(parser, words)
     if "conditions" in given:
-        given["conditions"] = {env: {"env": env} for env in map(short_name, given["conditions"])}
+        given["conditions"] = {env: varied(env) for env in map(short_name, given["conditions"])}
     if "tolerance" in given:
         given["tolerance"] = Tolerance(**dict(zip(Tolerance.model_fields, given["tolerance"], strict=True)))
     return given

@@ -24,7 +24,7 @@ def progress_bar(title: str) -> Iterator[Callable[..., None]]:
     """Yields a function of the share that is done and a note. It adds the time left."""
     console = Console(stderr=True, markup=False, emoji=False, highlight=False, soft_wrap=True)
     columns = (
-        TextColumn(title, markup=False),
+        TextColumn("{task.fields[title]}", markup=False),
         BarColumn(20),
         TaskProgressColumn(),
         TextColumn("{task.description}", markup=False),
@@ -34,7 +34,7 @@ def progress_bar(title: str) -> Iterator[Callable[..., None]]:
     with Progress(
         *columns, console=console, transient=True, refresh_per_second=1, disable=not console.is_terminal
     ) as bar:
-        task = bar.add_task("starting", total=1)
+        task = bar.add_task("starting", total=1, title=title)
 
         def show(done: float, note: str = "") -> None:
             nonlocal first, printed

@@ -26,7 +26,7 @@ class Features:
     parts: list[np.ndarray]
     images: list[np.ndarray]
 
-    def size(self) -> int:
+    @cached_property
     def size(self) -> int:
         return sum(part.shape[1] for part in self.parts)
 

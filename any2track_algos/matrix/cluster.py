@@ -1,14 +1,16 @@
 """Running cells on a Ray cluster. No disk is shared: a cell's files go to its node, and come back as they change."""
 
 import logging
+import math
 import tempfile
+import time
+import warnings
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-import filelock
 import ray
 from ray.exceptions import RayError, RayTaskError
 
@@ -16,7 +18,7 @@ from any2track_algos.common.run_folder import CHECKPOINT
 from any2track_algos.common.storage import replace_file
 from any2track_algos.matrix.cell import RESULT, RUN, Cell
 from any2track_algos.matrix.code_version import local_sources
-from any2track_algos.matrix.local import LocalSlot, core_ids
+from any2track_algos.matrix.local import LocalSlot
 from any2track_algos.matrix.plan import MatrixPlan
 from any2track_envs.motion.clip import Motion
 
@@ -24,6 +26,7 @@ Files = dict[Path, bytes | None]  # by their path in the results' folder; None f
 
 _ATTEMPTS = 3  # of a cell whose node is lost
 _POLL_SECONDS = 2.0
+_QUIET_SECONDS = 120.0
 
 
 @contextmanager
@@ -50,7 +53,7 @@ class RemoteSlot:
             files = _read(root, _inputs(cell, root))
             actor: Any = ray.remote(_NodeWork).options(num_cpus=cell.cores).remote(cell, files, self._motions)
             try:
-                return self._follow(actor, root)
+                return self._follow(cell, actor, root)
             except RayTaskError as error:
                 return f"{type(error.cause).__name__}: {error.cause}"
             except RayError as error:
@@ -62,15 +65,18 @@ class RemoteSlot:
     def close(self) -> None:
         self._closed = True
 
-    def _follow(self, actor: Any, root: Path) -> str | None:
-        answer = actor.poll.remote()
+    def _follow(self, cell: Cell, actor: Any, root: Path) -> str | None:
+        answer, patience = actor.poll.remote(), time.monotonic() + _QUIET_SECONDS
         while not self._closed:
             if ray.wait([answer], timeout=_POLL_SECONDS)[0]:
                 files, finished, fault = ray.get(answer)
                 _write(root, files)
                 if finished:
                     return fault
-                answer = actor.poll.remote()
+                answer, patience = actor.poll.remote(), math.inf
+            elif time.monotonic() > patience:
+                warnings.warn(f"{cell.title} is still waiting for a node with {cell.cores} free CPUs", stacklevel=1)
+                patience = math.inf
         return "stopped"
 
 
@@ -82,8 +88,7 @@ class _NodeWork:
         self._cell, self._root = cell, Path(self._scratch.name)
         _write(self._root, files)
         self._sent = self._stamps()
-        self._locks = _hold_cores(cell.cores)
-        self._slot = LocalSlot(motions, list(self._locks) or core_ids())
+        self._slot = LocalSlot(motions)
         self._work = ThreadPoolExecutor(1).submit(self._slot.run, cell, self._root)
 
     def poll(self) -> tuple[Files, bool, str | None]:
@@ -104,19 +109,6 @@ class _NodeWork:
                 status = (self._root / path).stat()
                 stamps[path] = status.st_mtime_ns, status.st_size
         return stamps
-
-
-def _hold_cores(count: int) -> dict[int, filelock.BaseFileLock]:
-    """Ray counts CPUs but assigns none, so the cells of a node claim theirs. Empty if it has fewer than it declares."""
-    folder = Path(tempfile.gettempdir(), f"any2track-cores-{ray.get_runtime_context().get_session_name()}")
-    held: dict[int, filelock.BaseFileLock] = {}
-    for core in core_ids():
-        with suppress(filelock.Timeout):
-            (lock := filelock.FileLock(folder / str(core))).acquire(blocking=False)
-            held[core] = lock
-        if len(held) == count:
-            return held
-    return {}
 
 
 def _inputs(cell: Cell, root: Path) -> list[Path]:

@@ -5,12 +5,14 @@ import hashlib
 import sys
 from collections.abc import Iterable
 from functools import cache
-from importlib.metadata import packages_distributions, version
+from importlib.metadata import distribution, packages_distributions, version
 from importlib.util import find_spec
 from pathlib import Path
 
 _OWN = ("any2track_algos", "any2track_envs", "any2track_robots")
-_ONLY_PRESENT_RESULTS = ("bench", "cli", "deploy", "report")  # subpackages whose edits keep finished cells
+# Parts of any2track_algos that cannot change a cell's result, so that editing them keeps finished cells.
+_BYSTANDERS = ("baseline.py", "bench/", "cli/", "deploy/", "matrix/", "report/")
+_WORK = "matrix/work.py"
 _LIBRARIES = "gymnasium mujoco numba numpy opensimplex sb3-contrib scipy stable-baselines3 torch"
 
 _distributions = cache(packages_distributions)
@@ -72,7 +74,11 @@ def _roots(package: str) -> list[Path]:
 
 
 def _installed(package: str) -> bool:
-    return any({"site-packages", "dist-packages"} & {*root.parts} for root in _roots(package))
+    """From a release. One installed from a folder may have changed without a new version."""
+    if not any({"site-packages", "dist-packages"} & {*root.parts} for root in _roots(package)):
+        return False
+    origins = (distribution(name).read_text("direct_url.json") or "" for name in _distributions().get(package, ()))
+    return not any("dir_info" in origin or "vcs_info" in origin for origin in origins)
 
 
 def _sources(package: str) -> dict[str, Path]:
@@ -81,5 +87,5 @@ def _sources(package: str) -> dict[str, Path]:
         for root in _roots(package)
         for path in ([root] if root.is_file() else [*root.rglob("*.py"), *root.rglob("*.xml")])
     }
-    skipped = _ONLY_PRESENT_RESULTS if package == "any2track_algos" else ()
-    return {name: found[name] for name in sorted(found) if name.partition("/")[0] not in skipped}
+    skipped = _BYSTANDERS if package == "any2track_algos" else ()
+    return {name: found[name] for name in sorted(found) if name == _WORK or not name.startswith(skipped)}

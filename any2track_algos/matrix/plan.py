@@ -8,7 +8,8 @@ from any2track_algos.conditions import DISTURBANCE_SETTINGS, Condition, world_of
 from any2track_algos.matrix.cell import Cell
 from any2track_algos.matrix.code_version import code_version, plugin_packages
 from any2track_algos.matrix.spec import Matrix
-from any2track_algos.planning import choose_settings
+from any2track_algos.optimizers.bptt.settings import BpttSettings
+from any2track_algos.planning import TRACKERS_TASK, choose_settings
 from any2track_algos.plugins import find_algorithm
 from any2track_envs.config import Config
 from any2track_envs.core import REGISTRIES
@@ -20,7 +21,7 @@ from any2track_envs.validation import Settings, within
 
 MAX_CELLS = 100_000
 _SETUP_MINUTES = 1 / 60
-_STEPS_PER_CORE_SECOND = {"ppo": 3500, "bptt": 1300, "scoring": 2300}  # at default sizes; see docs/results.md
+_STEPS_PER_CORE_SECOND = {"ppo": 3500, "bptt": 1300, "scoring": 2300}  # roughly, at default sizes
 
 
 class _RowOptions(Settings):
@@ -33,6 +34,30 @@ class _RowOptions(Settings):
 
 class _BaseOptions(Settings):
     share: Share = 0.5
+
+
+class _Recipe:
+    """A method with its settings, checked."""
+
+    def __init__(self, method: str, settings: dict[str, Any]) -> None:
+        if "init" in settings:
+            raise ValueError("init would leave that tracker's cost out of the budget; use a [base] table")
+        self.method, self.settings, given = method, settings, dict(settings)
+        found = find_algorithm(method, given.get("optimizer"), may_import=False)
+        self.config, chosen = choose_settings(found, short_name(given.pop("env", "Tracking")), given)
+        self.algorithm = found(chosen)
+        self.modules = {
+            getattr(found, "method", found).__module__,
+            *method.split(":")[:-1],
+            *_term_modules(self.config),
+        }
+        self.steps_per_core_second = _STEPS_PER_CORE_SECOND["bptt" if isinstance(chosen, BpttSettings) else "ppo"]
+
+    def check_starts_from(self, base: "_Recipe") -> None:
+        theirs = dict(base.config) | dict(base.algorithm.settings)
+        for name in self.settings.keys() & {*TRACKERS_TASK, "policy_widths"}:
+            if (tuple(given) if isinstance(given := self.settings[name], list) else given) != theirs[name]:
+                raise ValueError(f"{name} must be the base's; set it in [training], or give this method base = false")
 
 
 class Row(NamedTuple):
@@ -61,31 +86,34 @@ class MatrixPlan:
             with within(f"sweeps.{name}"):
                 self._sweeps[name] = sweep.conditions(), sweep.trials or matrix.trials
         with within("base"):
-            self.base_share, self._base = self._base_settings()
+            self.base_share, self._base = self._base_recipe()
         self.rows = {}
         for name, table in matrix.methods.items():
             with within(f"methods.{name}"):
                 self.rows[name] = self._row(name, table)
         self.cells = [cell for cells in self._by_seed for cell in sorted(cells.values(), key=lambda c: not c.method)]
 
-    def _base_settings(self) -> tuple[float, dict[str, Any]]:
+    def _base_recipe(self) -> tuple[float, _Recipe | None]:
         """A plain tracker, trained like the methods but undisturbed."""
-        options, own = _split(_BaseOptions, self.matrix.base or {})
+        if self.matrix.base is None:
+            return 0, None
+        options, own = _split(_BaseOptions, self.matrix.base)
         disturbing = {"env", *DISTURBANCE_SETTINGS}
         settings = {name: value for name, value in self.matrix.training.items() if name not in disturbing} | own
-        if self.matrix.base is not None:
-            _checked("ppo", settings)
-        return options.share, settings
+        return options.share, _Recipe("ppo", settings)
 
     def _row(self, name: str, table: dict[str, Any]) -> Row:
         options, own = _split(_RowOptions, {"method": name} | table)
-        settings, parents, share = self.matrix.training | own, None, 1.0
-        can_start = issubclass(find_algorithm(options.method, may_import=False).Settings, MethodSettings)
-        if options.base and not (can_start and self.matrix.base is not None):
+        recipe, parents, share = _Recipe(options.method, self.matrix.training | own), None, 1.0
+        base = self._base if isinstance(recipe.algorithm.settings, MethodSettings) else None
+        if options.base and not base:
             raise ValueError("base = true needs a [base] table, and a method that can start from a tracker")
-        if can_start and self.matrix.base is not None and options.base is not False:
-            parents, share = self._trainings("base", "ppo", self._base, self.base_share, None), 1 - self.base_share
-        trainings = self._trainings(name, options.method, settings, share, parents)
+        if options.oracle and not recipe.algorithm.has_oracle(recipe.config):
+            raise ValueError(f"{options.method} has no oracle: none of its stages acts on privileged values")
+        if base and options.base is not False:
+            recipe.check_starts_from(base)
+            parents, share = self._trainings("base", base, self.base_share, None), 1 - self.base_share
+        trainings = self._trainings(name, recipe, share, parents)
 
         def scorings(title: str, condition: Condition, trials: int) -> list[Cell]:
             return self._scorings(name, title, trainings, condition, trials, options.oracle)
@@ -94,22 +122,17 @@ class MatrixPlan:
         sweeps = {title: [scorings(title, c, n) for c in steps] for title, (steps, n) in self._sweeps.items()}
         return Row(options.oracle, trainings, conditions, sweeps)
 
-    def _trainings(
-        self, name: str, method: str, settings: dict[str, Any], share: float, parents: list[Cell] | None
-    ) -> list[Cell]:
-        matrix, (modules, optimizer) = self.matrix, _checked(method, settings)
+    def _trainings(self, name: str, recipe: _Recipe, share: float, parents: list[Cell] | None) -> list[Cell]:
+        matrix, cells = self.matrix, []
         if matrix.budget.minutes:
-            budget: dict[str, float] = {"minutes": round(share * matrix.budget.minutes, 9)}
-            minutes = budget["minutes"]
+            budget = {"minutes": (minutes := round(share * matrix.budget.minutes, 9))}
         else:
             budget = {"steps": max(round(share * (matrix.budget.steps or 0)), 1)}
-            minutes = (
-                budget["steps"] / (matrix.steps_per_second or matrix.cores * _STEPS_PER_CORE_SECOND[optimizer]) / 60
-            )
-        cells = []
+            minutes = budget["steps"] / (matrix.steps_per_second or matrix.cores * recipe.steps_per_core_second) / 60
         for i, seed in enumerate(matrix.seeds):
-            arguments, title = settings | budget | {"seed": seed}, f"train {name}, seed {seed}"
-            cells.append(self._add(i, title, parents[i] if parents else None, method, arguments, modules, minutes))
+            arguments, title = recipe.settings | budget | {"seed": seed}, f"train {name}, seed {seed}"
+            parent = parents[i] if parents else None
+            cells.append(self._add(i, title, parent, recipe.method, arguments, recipe.modules, minutes))
         return cells
 
     def _scorings(
@@ -135,24 +158,15 @@ class MatrixPlan:
     ) -> Cell:
         plugins, cores = tuple(sorted(name for name in modules if plugin_packages([name]))), self.matrix.cores
         code = self._code_version(plugins)
-        cell = Cell(title, parent, method, arguments, self.data, code, plugins, cores, cores * (minutes + _SETUP_MINUTES))
+        cell = Cell(
+            title, parent, method, arguments, self.data, code, plugins, cores, cores * (minutes + _SETUP_MINUTES)
+        )
         return self._by_seed[seed_index].setdefault(cell.path, cell)
 
 
 def _split(options: type[Settings], table: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
     rest = dict(table)
     return options(**{name: rest.pop(name) for name in options.model_fields if name in rest}), rest
-
-
-def _checked(method: str, settings: dict[str, Any]) -> tuple[set[str], str]:
-    """The modules that such a training uses, and its optimizer."""
-    if "init" in settings:
-        raise ValueError("init would leave that tracker's cost out of the budget; use a [base] table")
-    given = dict(settings)
-    found = find_algorithm(method, given.get("optimizer"), may_import=False)
-    config, chosen = choose_settings(found, short_name(given.pop("env", "Tracking")), given)
-    modules = {getattr(found, "method", found).__module__, *_term_modules(config), *method.split(":")[:-1]}
-    return modules, "bptt" if getattr(chosen, "optimizer", None) == "bptt" else "ppo"
 
 
 def _term_modules(config: Config) -> set[str]:

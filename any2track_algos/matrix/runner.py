@@ -10,7 +10,7 @@ from typing import Protocol
 
 import filelock
 
-from any2track_algos.matrix.cell import Cell
+from any2track_algos.matrix.cell import ERROR, Cell
 
 _SHOW_SECONDS = 1.0
 
@@ -68,7 +68,7 @@ def run_cells(
                 finished, count = finished + cell.core_minutes, count + 1
                 if fault := future.result():
                     failures[cell] = fault
-                    warnings.warn(f"failed: {cell.title}: {fault}", stacklevel=1)
+                    _record_failure(cell, root, fault)
                     continue
                 for index in waiting.pop(cell, []):
                     heapq.heappush(ready, index)
@@ -76,3 +76,11 @@ def run_cells(
             begun = sum(cell.core_minutes * cell.share_done(root) for cell in active)
             show((finished + begun) / total, f"{count}/{len(cells)} cells  {'; '.join(c.title for c in active[:2])}")
     return failures
+
+
+def _record_failure(cell: Cell, root: Path, fault: str) -> None:
+    """A worker that raised has left its traceback; one that died has left nothing."""
+    warnings.warn(f"failed: {cell.title}: {fault}", stacklevel=1)
+    (root / cell.path).mkdir(parents=True, exist_ok=True)
+    if not (root / cell.path / ERROR).exists():
+        (root / cell.path / ERROR).write_text(fault)

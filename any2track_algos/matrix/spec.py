@@ -65,7 +65,7 @@ class Sweep(Settings):
             else {self.setting: [value, value] if is_range else value}
             for value in self.values
         ]
-        return [checked_condition(self.setting, {"env": self.env, **change}) for change in changes]
+        return [checked_condition(self.env, {"env": self.env, **change}) for change in changes]
 
 
 class Matrix(Settings):

@@ -86,4 +86,4 @@ def _logged(run: Path) -> dict[str, Any]:
             points = points[1:] if len(points) > 1 else points  # the first is of robots that have only just started
             pieces = np.array_split(points, min(len(points), _CURVE_POINTS))
             steps, curves[name] = int(points[-1, 0]), [piece.mean(axis=0).round(2).tolist() for piece in pieces]
-    return {"steps": steps, "curves": curves}
+    return {"steps": steps, "resumed": max(len(list(run.glob("events.out.tfevents.*"))) - 1, 0), "curves": curves}

@@ -74,6 +74,9 @@ def notes(summary: Summary) -> list[str]:
         lines.append(f"For {who}, {summary['base_share']:.0%} of that went to a shared, undisturbed base tracker.")
     if any(method["oracle"] for method in methods.values()):
         lines.append("An oracle reads values that no robot measures.")
+    resumed = [f"{name}, seed {run['seed']}" for name in methods for run in methods[name]["runs"] if run["resumed"]]
+    if resumed:
+        lines.append(f"Interrupted and resumed, which costs a run its stored experience, were {'; '.join(resumed)}.")
     if summary["failures"]:
         lines.append(f"Cells that failed: {len(summary['failures'])}. A score that lacks a seed is left out.")
     return lines

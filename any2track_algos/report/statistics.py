@@ -35,15 +35,17 @@ def estimate(values: np.ndarray) -> Estimate:
     if trials == 1:
         return Estimate(mean)
     by_seed, by_trial = values.mean(axis=1), values.mean(axis=0)
-    of_seeds, of_trials = 0.0, by_trial.var(ddof=1) / trials
+    parts = [(by_trial.var(ddof=1) / trials, trials - 1)]  # of the mean's variance, with their degrees of freedom
     if seeds > 1:
-        of_seeds = by_seed.var(ddof=1) / seeds
-        residual = ((values - by_seed[:, None] - by_trial + mean) ** 2).sum() / ((seeds - 1) * (trials - 1))
-        of_trials = max(of_trials - residual / values.size, 0)  # both terms hold the residual's share
-    variance = of_seeds + of_trials
+        freedom = (seeds - 1) * (trials - 1)
+        residual = ((values - by_seed[:, None] - by_trial + mean) ** 2).sum() / freedom / values.size
+        # Both means hold the residual's share. It counts once, and it counts even where they show less by chance.
+        of_seeds = max((by_seed.var(ddof=1) / seeds, seeds - 1), (residual, freedom))
+        parts = [of_seeds, (max(parts[0][0] - residual, 0), trials - 1)]
+    variance = sum(part for part, _ in parts)
     if variance < 1e-20:
         return Estimate(mean, mean, mean, float(abs(mean) < 1e-9))
-    freedom = variance**2 / (of_seeds**2 / max(seeds - 1, 1) + of_trials**2 / (trials - 1))  # Satterthwaite's
+    freedom = variance**2 / sum(part**2 / degrees for part, degrees in parts)  # Satterthwaite's
     half = float(stats.t.isf(LEVEL / 2, freedom) * variance**0.5)
     return Estimate(mean, mean - half, mean + half, float(2 * stats.t.sf(abs(mean) / variance**0.5, freedom)))
 

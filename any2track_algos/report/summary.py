@@ -106,13 +106,13 @@ def _by_category(sample: Sample) -> dict[str, Any]:
 def _run(cell: Cell, root: Path) -> dict[str, Any]:
     """A base's steps and curves come first."""
     own = cell.read_result(root)
-    base: dict[str, Any] = cell.parent.read_result(root) if cell.parent else {"steps": 0, "curves": {}}
+    base: dict[str, Any] = cell.parent.read_result(root) if cell.parent else {"steps": 0, "resumed": 0, "curves": {}}
     curves = {
         name: base["curves"].get(name, []) + [[base["steps"] + step, value] for step, value in points]
         for name, points in own["curves"].items()
     }
     where = {"seed": cell.arguments["seed"], "folder": (cell.path / RUN).as_posix(), "code": cell.code}
-    return where | {"steps": base["steps"] + own["steps"], "curves": curves}
+    return where | {key: base[key] + own[key] for key in ("steps", "resumed")} | {"curves": curves}
 
 
 def _comparisons(samples: dict[str, Sample | None], condition: str, metric: str) -> list[dict[str, Any]]:
@@ -122,7 +122,11 @@ def _comparisons(samples: dict[str, Sample | None], condition: str, metric: str)
     pairs = [pair for pair in pairs if pair[2].p is not None]
     return [
         {"condition": condition, "metric": metric, "methods": [a, b], "difference": round(found.mean, 4)}
-        | {"interval": _rounded([found.low, found.high]), "p": float(f"{found.p:.3g}"), "significant": verdict and abs(found.mean) >= _LEAST_DIFFERENCE}
+        | {
+            "interval": _rounded([found.low, found.high]),
+            "p": float(f"{found.p:.3g}"),
+            "significant": verdict and abs(found.mean) >= _LEAST_DIFFERENCE,
+        }
         for (a, b, found), verdict in zip(pairs, significant([pair[2].p or 0 for pair in pairs]), strict=True)
     ]
 

@@ -20,6 +20,7 @@ _LAFAN1_FPS = 30
 _LAFAN1_NAME = re.compile(r"(dance|fallAndGetUp|fight|fightAndSports|jumps|run|sprint|walk)\d_subject\d", re.IGNORECASE)
 _RATE_IN_NAME = re.compile(r"(?<![\d.])(\d+(?:\.\d+)?)(?:_?fps|_?hz|_jpos)", re.IGNORECASE)
 _SAMPLES = 60
+_ON_FLOOR = 0.05  # m
 # Over windows of LAFAN1, a wrong reading's misfit is usually 6 to 11 times the right one's.
 _AS_GOOD, _CLEARLY_BETTER = 1.1, 1.5
 _LEAST_MISFIT = 0.01  # m; keeps a ratio of two tiny misfits from deciding anything
@@ -59,10 +60,15 @@ def choose_reading(recording: Recording, fps: float, quaternion: str | None, joi
     if recording.links is not None and misfits[best].absolute > 0.03:
         doubt = f"its stored bodies are {misfits[best].absolute:.2f} m from where a G1 with these joints has them"
     elif misfits[usual].total <= _AS_GOOD * misfits[best].total:
-        return usual
+        stillest = min(misfit.relative for misfit in misfits.values())
+        if (
+            misfits[usual].absolute < _ON_FLOOR
+            or misfits[usual].relative < _CLEARLY_BETTER * stillest + _LEAST_MISFIT / 2
+        ):
+            return usual
     elif (
         misfits[usual].total >= _CLEARLY_BETTER * misfits[best].total
-        and misfits[best].absolute < 0.05
+        and misfits[best].absolute < _ON_FLOOR
         and misfits[best].relative <= misfits[usual].relative + _LEAST_MISFIT / 2
     ):
         return best

@@ -87,6 +87,8 @@ def test_editing_a_plugin_or_what_it_imports_outdates_its_cells_alone(here):
         ("ppo = {steps = 5}", "", "methods.ppo: unknown setting 'steps'"),
         ("ppo = {init = 'runs/a'}", "", "use a [base] table"),
         ("ppo = {base = true}", "", "needs a [base] table"),
+        ("dwl = {policy_widths = [8]}", "base = {}", "methods.dwl: policy_widths must be the base's"),
+        ("dwl = {oracle = true}", "", "methods.dwl: dwl has no oracle"),
         ("ppo = {}", "base = {share = 1}", "base: share: input should be less than 1"),
         ("ppo = {}", "seeds = [1, 1]", "a seed is repeated"),
         ("ppo = {}", "seed = 1", "did you mean 'seeds'?"),
@@ -106,6 +108,11 @@ def test_a_bad_matrix_is_refused_before_anything_is_made(methods, top, said, cap
     assert main(BENCH) == 2
     assert said in capsys.readouterr().err
     assert not Path("out").exists()
+
+
+def test_a_condition_that_is_named_after_an_environment_keeps_it():
+    plan = planned("ppo = {}", "conditions = {terrain = {payload = 2}, heavy = {payload = 2}}")
+    assert [condition["env"] for condition in plan.matrix.conditions.values()] == ["Terrain", "Tracking"]
 
 
 def test_a_matrix_imports_nothing(here, capsys):

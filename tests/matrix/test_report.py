@@ -44,7 +44,7 @@ def made_up(root, name=HOSTILE, skip=()):
     for cell in plan.cells:
         (root / cell.path).mkdir(parents=True, exist_ok=True)
         if cell.method:
-            cell.write_result(root, {"steps": 8, "curves": {"mpjpe": [[2, 30], [8, 20]]}})
+            cell.write_result(root, {"steps": 8, "resumed": 0, "curves": {"mpjpe": [[2, 30], [8, 20]]}})
         elif cell.title not in skip:
             worse = cell.parent.arguments.get("lean") == 0.2
             rng = np.random.default_rng([cell.parent.arguments["seed"], worse])

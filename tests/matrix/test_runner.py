@@ -85,6 +85,7 @@ def test_a_stopped_runner_leaves_no_worker_and_a_waiting_one_goes_on_from_there(
     assert (first.returncode, second.returncode) == (code, 0)
     assert [start[0] for start in starts(here)] == ["0", "4"]
     assert results()["methods"]["a"]["runs"][0]["steps"] == 8
+    assert "Interrupted and resumed" in Path("out/table.md").read_text()
 
 
 def test_a_worker_with_other_code_refuses_the_cell(here):

@@ -49,6 +49,10 @@ def test_a_rate_has_an_interval_no_narrower_than_wilsons(seeds, trials, chance, 
         assert found.low <= 100 * wilson.low + 1e-4 and found.high >= 100 * wilson.high - 1e-4
 
 
+def test_one_lucky_trial_per_seed_is_no_difference():
+    assert estimate(100.0 * np.eye(3, 500)).p > 0.05
+
+
 def test_one_small_p_among_many_is_not_significant():
     assert significant([0.03]) == [True]
     assert significant([0.03, 0.0001, *[0.5] * 26])[:3] == [False, True, False]
