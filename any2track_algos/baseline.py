@@ -13,7 +13,7 @@ from any2track_algos.common.storage import read_json, write_json
 from any2track_algos.conditions import HEADLINE_METRICS, TABLE_V_CONDITIONS, Condition, checked_condition
 from any2track_envs.evaluation.run import MAX_TRIALS, evaluate
 from any2track_envs.motion.clip import Motion
-from any2track_envs.motion.loading import BUILTIN, fingerprint, relative_to_file
+from any2track_envs.motion.loading import BUILTIN, fingerprint, is_name, relative_to_file
 from any2track_envs.presets import preset
 from any2track_envs.validation import Settings, within
 
@@ -86,7 +86,7 @@ class Baseline(Settings):
     def write(self, path: Path) -> None:
         """Motions are stored relative to the file, so that it holds in any checkout."""
         relative = [
-            source if source == BUILTIN else Path(os.path.relpath(Path(source).expanduser(), path.parent)).as_posix()
+            source if is_name(source) else Path(os.path.relpath(Path(source).expanduser(), path.parent)).as_posix()
             for source in self.motions
         ]
         path.parent.mkdir(parents=True, exist_ok=True)

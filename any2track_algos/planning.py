@@ -17,7 +17,7 @@ from any2track_algos.plugins import find_algorithm, load_policy
 from any2track_envs.config import Config
 from any2track_envs.core import check_terms
 from any2track_envs.motion.clip import Motion
-from any2track_envs.motion.loading import BUILTIN, MotionSource, load_motions
+from any2track_envs.motion.loading import BUILTIN, MotionSource, is_name, load_motions
 from any2track_envs.presets import preset, short_name
 from any2track_envs.validation import check_names
 
@@ -129,7 +129,7 @@ def _paths(motions: MotionSource) -> list[str] | None:
     parts = motions if isinstance(motions, list | tuple) else [BUILTIN if motions is None else motions]
     if not all(isinstance(part, str | os.PathLike) for part in parts):
         return None
-    return [BUILTIN if part == BUILTIN else str(Path(str(part)).expanduser().absolute()) for part in parts]
+    return [str(part) if is_name(part) else str(Path(str(part)).expanduser().absolute()) for part in parts]
 
 
 def _versions() -> dict[str, str]:

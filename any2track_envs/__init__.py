@@ -11,7 +11,9 @@ if TYPE_CHECKING:
     from any2track_envs.config import Config, Reward, Task
     from any2track_envs.evaluation.run import evaluate
     from any2track_envs.motion.clip import Motion
-    from any2track_envs.motion.loading import load_motion, load_motions, save_motion
+    from any2track_envs.motion.loading import load_motion, load_motions
+    from any2track_envs.motion.retarget.run import retarget
+    from any2track_envs.motion.saving import save_motion
     from any2track_envs.task.observations import register_observation, register_privileged_observation
     from any2track_envs.task.rewards import register_reward
     from any2track_envs.world.custom import register_disturbance
@@ -28,6 +30,7 @@ __all__ = [
     "register_observation",
     "register_privileged_observation",
     "register_reward",
+    "retarget",
     "save_motion",
 ]
 __getattr__ = lazy_exports(
@@ -43,7 +46,8 @@ __getattr__ = lazy_exports(
     register_observation="task.observations",
     register_privileged_observation="task.observations",
     register_reward="task.rewards",
-    save_motion="motion.loading",
+    retarget="motion.retarget.run",
+    save_motion="motion.saving",
 )
 
 for _name, _settings in PRESETS.items():

@@ -33,6 +33,7 @@ COLUMNS = {
 }
 SENSED_SIZE = COLUMNS["joint_vel"].stop
 STATE_SIZE = COLUMNS["height"].stop
+REFERENCE_SIZE = STATE_SIZE + NUM_SOLE_POINTS
 _PARTS = [np.s_[:, columns] for columns in COLUMNS.values()]
 _SENSED_PARTS = _PARTS[:-2]
 _NEXT, _PREVIOUS = np.array([[1, 2, 0], [2, 0, 1]])  # of each axis

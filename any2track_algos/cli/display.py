@@ -68,11 +68,14 @@ def print_scores(heading: str, rows: Mapping[str, Scores]) -> None:
     print_table([heading, "trials", "SR", *_COLUMNS.values()], lines, caption)
 
 
-def print_table(header: Sequence[str], rows: Iterable[Sequence[str]], caption: str | None = None) -> None:
-    """Every cell is plain text."""
+def print_table(
+    header: Sequence[str], rows: Iterable[Sequence[str]], caption: str | None = None, wrapped: int = 1
+) -> None:
+    """Every cell is plain text. The first columns are `wrapped` words, and the others figures."""
     table = Table(box=box.SIMPLE_HEAD, caption=caption, pad_edge=False, collapse_padding=True)
-    table.add_column(Text(header[0]))
-    for title in header[1:]:
+    for title in header[:wrapped]:
+        table.add_column(Text(title), overflow="fold")
+    for title in header[wrapped:]:
         table.add_column(Text(title), justify="right", no_wrap=True)
     for row in rows:
         table.add_row(*map(Text, row))

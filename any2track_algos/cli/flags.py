@@ -20,7 +20,9 @@ def add_import_flag(parser: argparse.ArgumentParser) -> None:
 
 
 def add_motion_flags(parser: argparse.ArgumentParser, default: str = "built-in clips") -> None:
-    parser.add_argument("--motions", nargs="+", metavar="PATH", help=f"files, folders or globs (default: {default})")
+    parser.add_argument(
+        "--motions", nargs="+", metavar="PATH", help=f"files, folders, globs or lafan1 (default: {default})"
+    )
     parser.add_argument("--fps", type=float, help="frame rate of motion files that do not state theirs")
 
 

@@ -14,6 +14,7 @@ _COMMANDS = {
     "train": "train a method",
     "eval": "score a trained policy",
     "check": "fail if a policy scores worse than a recorded baseline",
+    "motions": "fetch, inspect, convert or retarget motion files",
     "list": "show the methods, policies, environments and terms that are installed",
     "bench": "train and score a matrix of methods, conditions and seeds; or measure speed",
 }
@@ -26,7 +27,7 @@ class Parser(argparse.ArgumentParser):
 
 def main(argv: Sequence[str] | None = None) -> int:
     started = time.monotonic()
-    listing = "\n".join(f"  {name:7}{summary}" for name, summary in _COMMANDS.items())
+    listing = "\n".join(f"  {name:9}{summary}" for name, summary in _COMMANDS.items())
     parser = Parser(
         prog="any2track",
         description="Motion tracking for the Unitree G1.",

@@ -9,7 +9,7 @@ from scipy.interpolate import CubicSpline
 from scipy.spatial.transform import Rotation
 
 from any2track_envs.robot import CONTROL_HZ, JOINT_NAMES, NUM_JOINTS
-from any2track_envs.state import State, state_vectors
+from any2track_envs.state import State, state_vectors, with_feet_height
 
 POSE_SIZE = 7 + NUM_JOINTS
 XYZW_COLUMNS = np.r_[:3, 6, 3, 4, 5, 7:POSE_SIZE]  # takes poses with xyzw quaternions to wxyz
@@ -40,7 +40,7 @@ class Motion:
         if stands_only_as(poses[:, XYZW_COLUMNS], poses):
             warnings.warn("this motion stands on the floor only if its quaternions are xyzw, not wxyz", stacklevel=2)
         self.name = name
-        self.qpos = poses if fps == CONTROL_HZ else _resample(poses, fps)
+        self.qpos = poses if fps == CONTROL_HZ else resample(poses, fps, CONTROL_HZ)
         self.qpos[:, 3:7] /= np.linalg.norm(self.qpos[:, 3:7], axis=1, keepdims=True)
         self.qpos.flags.writeable = False
 
@@ -64,6 +64,11 @@ class Motion:
         spins = np.pad(_turns_between(self.qpos), ((1, 1), (0, 0)), mode="edge")
         rates = np.gradient(self.qpos, axis=0)
         return CONTROL_HZ * np.hstack([rates[:, :3], (spins[:-1] + spins[1:]) / 2, rates[:, 7:]])
+
+    def rows(self) -> tuple[np.ndarray, np.ndarray]:
+        """Its part of a `Library`'s `table` and `root`: a row for each frame, then the last pose at rest."""
+        qpos, qvel = np.pad(self.qpos, ((0, 1), (0, 0)), mode="edge"), np.pad(self.velocities(), ((0, 1), (0, 0)))
+        return with_feet_height(state_vectors(qpos, qvel)), qpos[:, :7].copy()
 
 
 def check_rate(fps: object) -> None:
@@ -108,9 +113,9 @@ def stands_only_as(reading: np.ndarray, other: np.ndarray) -> bool:
     return abs(floor_gap(other)) > 0.1 and abs(floor_gap(reading)) < 0.05
 
 
-def _resample(poses: np.ndarray, fps: float) -> np.ndarray:
+def resample(poses: np.ndarray, fps: float, new_fps: float) -> np.ndarray:
     times = np.arange(len(poses)) / fps
-    ticks = np.minimum(np.arange(int(times[-1] * CONTROL_HZ + 1e-6) + 1) / CONTROL_HZ, times[-1])
+    ticks = np.minimum(np.arange(int(times[-1] * new_fps + 1e-6) + 1) / new_fps, times[-1])
     resampled = CubicSpline(times, poses)(ticks)
     before = np.minimum((ticks * fps).astype(int), len(poses) - 2)
     partial_turns = (ticks * fps - before)[:, None] * _turns_between(poses)[before]  # slerp

@@ -16,7 +16,7 @@ QUATERNIONS = {"wxyz": np.arange(7), "xyzw": XYZW_COLUMNS[:7]}
 _ISAAC = [0, 6, 12, 1, 7, 13, 2, 8, 14, 3, 9, 15, 22, 4, 10, 16, 23, 5, 11, 17, 24, 18, 25, 19, 26, 20, 27, 21, 28]
 JOINT_ORDERS = {"mujoco": np.arange(NUM_JOINTS), "isaac": np.argsort(_ISAAC)}
 
-_LAFAN1_FPS = 30
+LAFAN1_FPS = 30
 _LAFAN1_NAME = re.compile(r"(dance|fallAndGetUp|fight|fightAndSports|jumps|run|sprint|walk)\d_subject\d", re.IGNORECASE)
 _RATE_IN_NAME = re.compile(r"(?<![\d.])(\d+(?:\.\d+)?)(?:_?fps|_?hz|_jpos)", re.IGNORECASE)
 _SAMPLES = 60
@@ -83,9 +83,7 @@ def choose_rate(recording: Recording, name: str, fps: float | None, insist: bool
     """The rate, and where it is from. To `insist` on `fps` refuses a name that contradicts it."""
     if recording.fps is not None:
         return recording.fps, "the file"
-    stated = _RATE_IN_NAME.search(name)
-    implied = float(stated[1]) if stated else _LAFAN1_FPS if _LAFAN1_NAME.match(name) else None
-    if implied is not None:
+    if (implied := rate_in_name(name)) is not None:
         if insist and fps not in (None, implied):
             raise ValueError(f"its name means {implied:g} fps, but fps is {fps}; put its rate in its name, as _60fps")
         return implied, "its name"
@@ -94,6 +92,16 @@ def choose_rate(recording: Recording, name: str, fps: float | None, insist: bool
     if fps is None:
         raise ValueError("it does not state its frame rate; pass fps (LAFAN1's is 30) or name it like walk_30fps")
     return fps, "fps"
+
+
+def rate_in_name(name: str) -> float | None:
+    stated = _RATE_IN_NAME.search(name)
+    return float(stated[1]) if stated else LAFAN1_FPS if _LAFAN1_NAME.match(name) else None
+
+
+def name_with_rate(name: str, fps: float) -> str:
+    """A name that means `fps`, and no other rate."""
+    return name if rate_in_name(name) == fps else f"{_RATE_IN_NAME.sub('', name).rstrip('_')}_{fps:g}fps"
 
 
 def _narrowed(possible: tuple[str, ...], given: str | None) -> tuple[str, ...]:

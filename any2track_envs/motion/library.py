@@ -1,12 +1,13 @@
 """Many clips in one table, so that a batch of goals is one look-up."""
 
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 
-from any2track_envs.kinematics import NUM_SOLE_POINTS
 from any2track_envs.motion.clip import Motion
-from any2track_envs.state import STATE_SIZE, Reference, state_vectors, with_feet_height, world_axes
+from any2track_envs.motion.pack import Pack, pack_of
+from any2track_envs.state import REFERENCE_SIZE, Reference, world_axes
 from any2track_envs.validation import check_names
 
 
@@ -24,14 +25,20 @@ class Library:
         self.first_row = np.cumsum(self.lengths + 1) - (self.lengths + 1)
         self.clip_of_row = np.repeat(np.arange(len(motions), dtype=np.int32), self.lengths + 1)
         self.rest_row = (self.first_row + self.lengths)[self.clip_of_row]
-        self.table = np.empty((len(self.clip_of_row), STATE_SIZE + NUM_SOLE_POINTS), np.float32)
-        self.root = np.empty((len(self.table), 7))  # position and quaternion
         self._latest: tuple[bytes, dict[int, Reference]] = b"", {}
+        self._pack = pack_of(motions)
+        if self._pack:
+            self.table, self.root = self._pack.table, self._pack.root
+            return
+        self.table = np.empty((len(self.clip_of_row), REFERENCE_SIZE), np.float32)
+        self.root = np.empty((len(self.table), 7))  # position and quaternion
         for motion, first in zip(motions, self.first_row, strict=True):
-            qpos = np.pad(motion.qpos, ((0, 1), (0, 0)), mode="edge")
-            qvel = np.pad(motion.velocities(), ((0, 1), (0, 0)))
-            self.table[first : first + len(qpos)] = with_feet_height(state_vectors(qpos, qvel))
-            self.root[first : first + len(qpos)] = qpos[:, :7]
+            rows = slice(first, first + len(motion) + 1)
+            self.table[rows], self.root[rows] = motion.rows()
+
+    def __reduce_ex__(self, protocol: Any) -> Any:
+        """Another process maps the same pack, in place of getting a copy."""
+        return (_mapped, (self._pack,)) if self._pack else super().__reduce_ex__(protocol)
 
     def find_clip(self, clip: str | int) -> int:
         """A clip's index, from its name or its index."""
@@ -74,3 +81,7 @@ class Library:
         return np.hstack([self.root[rows], frame.joint_pos]), np.hstack(
             [world_velocity, frame.ang_vel, frame.joint_vel]
         )
+
+
+def _mapped(pack: Pack) -> Library:
+    return Library(pack.motions)

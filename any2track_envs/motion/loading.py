@@ -1,25 +1,27 @@
-"""Finding, reading and writing motion files."""
+"""Finding and reading motion files."""
 
 import glob
 import hashlib
 import os
 import warnings
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from importlib.resources import files
 from pathlib import Path
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
+from any2track_envs.motion import pack
 from any2track_envs.motion.clip import Motion, check_poses, check_rate, floor_gap
 from any2track_envs.motion.conventions import Reading, choose_rate, choose_reading
-from any2track_envs.motion.formats import native
+from any2track_envs.motion.datasets import DATASETS, fetched
 from any2track_envs.motion.formats.by_content import READERS
 from any2track_envs.validation import within
 
 MotionSource: TypeAlias = "str | os.PathLike[str] | Motion | Iterable[MotionSource] | None"
 
 BUILTIN = "builtin"
+_SUFFIXES = (*READERS, pack.SUFFIX)
 _MAX_FILE_BYTES = 2**29
 _MAX_FLOOR_GAP = 0.04  # m
 
@@ -55,15 +57,11 @@ def read_file(
     path: Path, fps: float | None, quaternion: str | None = None, joint_order: str | None = None, alone: bool = True
 ) -> list[Detected]:
     """Unless the file is read `alone`, `fps` may be meant for others, and yields to its name."""
-    if path.is_dir():
-        raise IsADirectoryError(f"{path} is a folder; load_motions reads those")
-    if not path.exists():
-        raise FileNotFoundError(f"no such motion file: {path}")
+    check_file(path, _SUFFIXES)
+    if path.suffix.lower() == pack.SUFFIX:
+        reading = Reading("wxyz", "mujoco")
+        return [Detected(clip, "Any2Track pack", reading, clip.fps, "the file") for clip in pack.Pack(path).motions]
     with within(path):
-        if path.suffix.lower() not in READERS:
-            raise ValueError(f"unknown motion format; expected {', '.join(READERS)}")
-        if path.stat().st_size > _MAX_FILE_BYTES:
-            raise ValueError("larger than the limit of 512 MiB")
         recordings = READERS[path.suffix.lower()](path)
     found = []
     for number, recording in enumerate(recordings):
@@ -83,40 +81,55 @@ def read_file(
     return found
 
 
-def save_motion(path: str | os.PathLike[str], motion: Motion) -> None:
-    """Write a clip in the project's own format. It takes the file's name when it is loaded."""
-    if Path(path).suffix.lower() != ".npz":
-        raise ValueError(f"a motion is saved as .npz, got {path}")
-    native.write(Path(path).expanduser(), motion)
+def check_file(path: Path, suffixes: Collection[str]) -> None:
+    if path.is_dir():
+        raise IsADirectoryError(f"{path} is a folder; load_motions reads those")
+    if not path.exists():
+        raise FileNotFoundError(f"no such motion file: {path}")
+    if path.suffix.lower() not in suffixes:
+        hint = "; a human's motion needs `any2track motions retarget` first" if path.suffix.lower() == ".bvh" else ""
+        raise ValueError(f"{path}: unknown motion format; expected {', '.join(suffixes)}{hint}")
+    if path.stat().st_size > _MAX_FILE_BYTES and path.suffix.lower() != pack.SUFFIX:
+        raise ValueError(f"{path}: larger than the limit of 512 MiB")
 
 
 def load_motions(source: MotionSource = None, fps: float | None = None) -> list[Motion]:
-    """Read a file, a folder, a glob, `Motion` objects, or a list of these. The default is the built-in clips."""
-    parts = find_sources(source)
-    return [
-        motion
-        for part in parts
-        for motion in (
-            [part]
-            if isinstance(part, Motion)
-            else [found.motion for found in read_file(part, fps, alone=len(parts) == 1)]
-        )
-    ]
+    """Read a file, a folder, a glob, a data set's name, `Motion` objects, or a list of these.
+
+    The default is the built-in clips.
+    """
+    parts, motions = _parts(source), []
+    for part in parts:
+        if isinstance(part, Motion):
+            motions.append(part)
+        else:
+            motions += [found.motion for found in read_file(part, fps, alone=len(parts) == 1)]
+    return motions
 
 
-def find_sources(source: MotionSource) -> list[Path | Motion]:
-    """The files that `source` names, and the objects in it."""
-    if source is None or (isinstance(source, str) and source == BUILTIN):
-        source = str(files("any2track_motions"))
+def _parts(source: MotionSource) -> list[Path | Motion]:
     if isinstance(source, Motion):
         return [source]
-    if isinstance(source, str | os.PathLike):
-        return [*_find_files(source)]
+    if source is None or isinstance(source, str | os.PathLike):
+        return [*find_motion_files(BUILTIN if source is None else source)]
     if not isinstance(source, Iterable):
         raise ValueError(f"motions must be paths or Motion objects, got {type(source).__name__}")
-    if not (parts := [found for part in source for found in find_sources(part)]):
+    if not (parts := [found for part in source for found in _parts(part)]):
         raise ValueError("the list of motions is empty")
     return parts
+
+
+def is_name(source: object, folder: Path = Path()) -> bool:
+    """Whether it stands for the built-in clips, or for a data set that no path in `folder` is called like."""
+    return source == BUILTIN or (
+        isinstance(source, str) and source.lower() in DATASETS and not (folder / source).exists()
+    )
+
+
+def find_motion_files(source: str | os.PathLike[str]) -> list[Path]:
+    if is_name(source):
+        source = str(files("any2track_motions")) if source == BUILTIN else fetched(str(source).lower())
+    return find_files(source, _SUFFIXES)
 
 
 def fingerprint(motions: Iterable[Motion]) -> str:
@@ -130,10 +143,12 @@ def fingerprint(motions: Iterable[Motion]) -> str:
 
 def relative_to_file(file: Path, sources: Iterable[str]) -> list[str]:
     """The motions that a file names, whose relative paths start at that file's folder."""
-    return [source if source == BUILTIN else str(file.parent / Path(source).expanduser()) for source in sources]
+    return [
+        source if is_name(source, file.parent) else str(file.parent / Path(source).expanduser()) for source in sources
+    ]
 
 
-def _find_files(source: str | os.PathLike[str]) -> list[Path]:
+def find_files(source: str | os.PathLike[str], suffixes: Collection[str]) -> list[Path]:
     if not os.fspath(source):
         raise ValueError("the path of the motions is empty")
     path = Path(source).expanduser()
@@ -143,7 +158,7 @@ def _find_files(source: str | os.PathLike[str]) -> list[Path]:
     matches = sorted(map(Path, glob.glob(pattern, recursive=True)))  # noqa: PTH207, Path.glob takes no absolute pattern
     if not matches and not path.is_dir():
         raise FileNotFoundError(f"no such file or folder of motions: {path}")
-    found = [match for match in matches if match.suffix.lower() in READERS and match.is_file()]
+    found = [match for match in matches if match.suffix.lower() in suffixes and match.is_file()]
     if not found:
-        raise FileNotFoundError(f"no motion files ({', '.join(READERS)}) in {path}")
+        raise FileNotFoundError(f"no motion files ({', '.join(suffixes)}) in {path}")
     return found

@@ -2,7 +2,7 @@ import argparse
 from pathlib import Path
 
 from any2track_envs.motion.builtin.clips import generate
-from any2track_envs.motion.loading import save_motion
+from any2track_envs.motion.saving import save_motion
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description="Write the built-in clips into a folder.")

@@ -13,10 +13,13 @@ _NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?|[-+]?(nan|inf)", r
 _BLANK_OR_COMMENT = re.compile(r'[\s,;|"]*$|\s*#(?![A-Z/0]+[!?,;\t])')  # a spreadsheet's #N/A or #VALUE! is no comment
 
 
+def read_text(path: Path) -> str:
+    return str(charset_normalizer.from_path(path).best() or "").lstrip("\ufeff")
+
+
 def read_table(path: Path) -> tuple[list[str], np.ndarray]:
     """The cells of the header, if there is one, and the numbers under it."""
-    text = str(charset_normalizer.from_path(path).best() or "").lstrip("\ufeff")
-    all_lines = text.splitlines()
+    all_lines = read_text(path).splitlines()
     lines = {n: line for n, line in enumerate(all_lines, 1) if not _BLANK_OR_COMMENT.match(line)}
     widest = max(lines.values(), key=len, default="")
     separator = next((mark for mark in ";\t|," if widest.count(mark) > 1), " ")

@@ -21,7 +21,7 @@ def _read_npz(path: Path) -> list[Recording]:
             if module.KEY in arrays:
                 return module.read(arrays)
         if "poses" in arrays and "trans" in arrays:
-            raise ValueError("this is a human's motion (SMPL), not a G1's")
+            raise ValueError("this is a human's motion (SMPL), not a G1's; it needs `any2track motions retarget` first")
         raise _unknown(arrays)
 
 

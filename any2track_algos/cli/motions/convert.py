@@ -1,0 +1,47 @@
+"""`any2track motions convert IN... OUT`"""
+
+import argparse
+import warnings
+from collections.abc import Iterator, Sequence
+from functools import partial
+from pathlib import Path
+
+from any2track_algos.cli.motions.batch import Batch, add_reading_flags
+from any2track_algos.cli.motions.output import Output, add_output_flags
+from any2track_envs.motion.clip import Motion
+from any2track_envs.motion.loading import find_motion_files, read_file
+from any2track_envs.motion.quality import assess
+from any2track_envs.motion.repair import grounded, trimmed
+
+
+def run(parser: argparse.ArgumentParser, words: Sequence[str]) -> int:
+    add_output_flags(parser)
+    add_reading_flags(parser)
+    parser.add_argument("--trim", nargs=2, type=float, metavar=("START", "END"), help="in s; END may be inf")
+    parser.add_argument("--ground", action="store_true", help="shift each clip onto the floor, and lift its dips")
+    parser.add_argument("--drop-scenes", action="store_true", help="leave out clips that need stairs or a seat")
+    arguments = parser.parse_args(words)
+    paths = [path for source in arguments.sources for path in find_motion_files(source)]
+    output, batch = Output(arguments, paths), Batch("converting", partial(_mended, arguments, len(paths) == 1), paths)
+
+    def kept() -> Iterator[tuple[Path, Motion]]:
+        for path, clips in batch:
+            for motion, scene in clips:
+                if scene:
+                    print(f"Dropped {motion.name} of {path}: it needs {scene}.")
+                else:
+                    yield path, motion
+
+    output.write(kept())
+    return batch.exit_code()
+
+
+def _mended(arguments: argparse.Namespace, alone: bool, path: Path) -> list[tuple[Motion, str | None]]:
+    """Each clip, with the scene that it is to be dropped for."""
+    with warnings.catch_warnings(action="ignore" if arguments.ground else "always"):  # of being off the floor
+        found = read_file(path, arguments.fps, arguments.quaternion, arguments.joint_order, alone)
+    motions = [trimmed(clip.motion, *arguments.trim) if arguments.trim else clip.motion for clip in found]
+    return [
+        (grounded(motion) if arguments.ground else motion, assess(motion).scene if arguments.drop_scenes else None)
+        for motion in motions
+    ]

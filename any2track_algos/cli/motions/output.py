@@ -1,0 +1,73 @@
+"""Where converted clips go: one file, a pack, or a folder that mirrors the sources'."""
+
+import argparse
+import os
+import re
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from any2track_envs.motion import pack
+from any2track_envs.motion.clip import Motion
+from any2track_envs.motion.conventions import LAFAN1_FPS, name_with_rate
+from any2track_envs.motion.saving import CLIP_SUFFIXES, save_motion, save_pack
+
+
+def add_output_flags(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("sources", nargs="+", metavar="IN", help="files, folders or globs")
+    parser.add_argument("out", metavar="OUT", help=f"a folder, a clip's .npz or .csv, or a {pack.SUFFIX} file for all")
+    parser.add_argument("--csv", action="store_true", help="fill a folder with LAFAN1's CSV in place of our .npz")
+    parser.add_argument("--overwrite", action="store_true", help="replace files that exist, but never a source")
+
+
+class Output:
+    def __init__(self, arguments: argparse.Namespace, sources: Sequence[Path]) -> None:
+        self.path, self._csv, self._overwrite = Path(arguments.out).expanduser(), arguments.csv, arguments.overwrite
+        self._root = Path(os.path.commonpath([os.path.abspath(source.parent) for source in sources]))  # noqa: PTH100
+        self._sources, self._written = {source.resolve() for source in sources}, set[str]()
+        self._suffix = self.path.suffix.lower()
+        if self._suffix in (pack.SUFFIX, *CLIP_SUFFIXES):
+            self._check_free(self.path)
+        if self._suffix in CLIP_SUFFIXES and len(sources) > 1:
+            raise ValueError(
+                f"{self.path} holds one clip; for {len(sources)} files give a folder or a {pack.SUFFIX} file"
+            )
+        if self._csv and self._suffix in (pack.SUFFIX, ".npz"):
+            raise ValueError(f"--csv contradicts {self.path}")
+
+    def write(self, clips: Iterable[tuple[Path, Motion]]) -> None:
+        """Each clip comes with its source."""
+        durations = []
+
+        def counted(motion: Motion) -> Motion:
+            durations.append(motion.duration)
+            return motion
+
+        self.path.parent.mkdir(parents=True, exist_ok=True)
+        if self._suffix == pack.SUFFIX:
+            save_pack(self.path, (counted(motion) for _, motion in clips))
+        elif self._suffix in CLIP_SUFFIXES:
+            if len(motions := [motion for _, motion in clips]) != 1:
+                raise ValueError(f"{self.path} holds one clip, and there are {len(motions)}")
+            save_motion(self.path, counted(motions[0]))
+        else:
+            for source, motion in clips:
+                save_motion(self._place(source, motion), counted(motion))
+        print(f"Clips written to {self.path}: {len(durations)}, lasting {sum(durations) / 60:.1f} minutes.")
+
+    def _place(self, source: Path, motion: Motion) -> Path:
+        folder = self.path / os.path.relpath(source.parent, self._root)
+        name = re.sub(r'^\.|[\x00-\x1f/\\:*?"<>|]', "_", motion.name)[:200]  # a file may have given it any name
+        name, suffix = (name_with_rate(name, LAFAN1_FPS), ".csv") if self._csv else (name, ".npz")
+        path, copies = folder / f"{name}{suffix}", 1
+        while str(path).lower() in self._written:  # as from walk.csv and walk.pkl
+            path = folder / f"{name}_{(copies := copies + 1)}{suffix}"
+        self._check_free(path)
+        self._written.add(str(path).lower())
+        folder.mkdir(parents=True, exist_ok=True)
+        return path
+
+    def _check_free(self, path: Path) -> None:
+        if path.resolve() in self._sources:
+            raise FileExistsError(f"{path} is one of the sources, which are never changed; choose another OUT")
+        if path.exists() and not self._overwrite:
+            raise FileExistsError(f"{path} exists; choose another OUT, or pass --overwrite")
