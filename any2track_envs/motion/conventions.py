@@ -18,12 +18,15 @@ JOINT_ORDERS = {"mujoco": np.arange(NUM_JOINTS), "isaac": np.argsort(_ISAAC)}
 
 LAFAN1_FPS = 30
 _LAFAN1_NAME = re.compile(r"(dance|fallAndGetUp|fight|fightAndSports|jumps|run|sprint|walk)\d_subject\d", re.IGNORECASE)
-_RATE_IN_NAME = re.compile(r"(?<![\d.])(\d+(?:\.\d+)?)(?:_?fps|_?hz|_jpos)", re.IGNORECASE)
+_RATE_IN_NAME = re.compile(
+    r"(?<!\d)fps_?(\d+(?:\.\d+)?)|(?<![\d.])(\d+(?:\.\d+)?)(?:_?hz|fps|_fps(?!_?\d))|poses_(\d+)_jpos|_([1-9]\d+)_jpos",
+    re.IGNORECASE,
+)
 _SAMPLES = 60
-_ON_FLOOR = 0.05  # m
-# Over windows of LAFAN1, a wrong reading's misfit is usually 6 to 11 times the right one's.
-_AS_GOOD, _CLEARLY_BETTER = 1.1, 1.5
-_LEAST_MISFIT = 0.01  # m; keeps a ratio of two tiny misfits from deciding anything
+# A wrong reading's misfit is usually several times the right one's. The margins, in m, come from windows of LAFAN1.
+_AS_GOOD, _CLEARLY_BETTER, _NOISE = 1.25, 1.5, 0.01
+_FLOOR_SLACK, _LYING_SLACK, _LYING_HEIGHT = 0.03, 0.12, 0.4  # retargeted falls dip and float
+_FAR, _ON_BODIES = 0.12, 0.03
 
 
 class Reading(NamedTuple):
@@ -43,40 +46,46 @@ class _Misfit(NamedTuple):
 
     @property
     def total(self) -> float:
-        return _LEAST_MISFIT + min(self.absolute, 0.15) + self.relative
+        return _NOISE + min(self.absolute, _FAR) + self.relative
 
 
-def choose_reading(recording: Recording, fps: float, quaternion: str | None, joint_order: str | None) -> Reading:
-    """The format's usual one, unless the data clearly speak for another. What the caller gives is taken as it is."""
+def choose_reading(
+    recording: Recording, fps: float, quaternion: str | None, joint_order: str | None, insist: bool
+) -> Reading:
+    """The format's usual one, unless the data clearly speak for another.
+
+    What the caller gives settles a doubt. To `insist` on it sets the data's voice aside too.
+    """
     check_names("quaternion order", filter(None, [quaternion]), QUATERNIONS)
     check_names("joint order", filter(None, [joint_order]), JOINT_ORDERS)
-    choices = (_narrowed(recording.quaternions, quaternion), _narrowed(recording.joint_orders, joint_order))
-    readings = [Reading(*choice) for choice in product(*choices)]
-    if len(readings) == 1:
-        return readings[0]
-    misfits = {reading: _misfit(recording, reading, fps) for reading in readings}
-    usual, best = readings[0], min(readings, key=lambda reading: misfits[reading].total)
-    doubt = "the data do not say how to read it"
-    if recording.links is not None and misfits[best].absolute > 0.03:
-        doubt = f"its stored bodies are {misfits[best].absolute:.2f} m from where a G1 with these joints has them"
-    elif misfits[usual].total <= _AS_GOOD * misfits[best].total:
-        stillest = min(misfit.relative for misfit in misfits.values())
-        if (
-            misfits[usual].absolute < _ON_FLOOR
-            or misfits[usual].relative < _CLEARLY_BETTER * stillest + _LEAST_MISFIT / 2
-        ):
-            return usual
-    elif (
-        misfits[usual].total >= _CLEARLY_BETTER * misfits[best].total
-        and misfits[best].absolute < _ON_FLOOR
-        and misfits[best].relative <= misfits[usual].relative + _LEAST_MISFIT / 2
-    ):
-        return best
-    raise ValueError(
-        f"{doubt}. Say whether its quaternions are xyzw or wxyz, and its joints in mujoco's or isaac's order: "
-        f"load_motion(path, quaternion={usual.quaternion!r}, joint_order='mujoco'), "
-        "or `any2track motions convert` with --quaternion and --joint-order"
-    )
+    every = [Reading(*choice) for choice in product(recording.quaternions, recording.joint_orders)]
+    if len(every) == 1:
+        return every[0]
+    choices = _narrowed(recording.quaternions, quaternion), _narrowed(recording.joint_orders, joint_order)
+    allowed = [Reading(*choice) for choice in product(*choices)]
+    misfits = {reading: _misfit(recording, reading, fps) for reading in every}
+    chosen = (None if insist else _decided(every, misfits)) or _decided(allowed, misfits)
+    if recording.links is not None and (distance := misfits[chosen or allowed[0]].absolute) > _ON_BODIES:
+        raise ValueError(f"its stored bodies are {distance:.2f} m from where a G1 has them, with its joints read so")
+    if not chosen:
+        raise ValueError(
+            "the data do not say how to read it. Say whether its quaternions are xyzw or wxyz, and its joints in "
+            f"mujoco's or isaac's order: load_motions(path, quaternion={every[0].quaternion!r}, joint_order='mujoco'), "
+            "or `any2track motions convert` with --quaternion and --joint-order"
+        )
+    return chosen
+
+
+def _decided(readings: list[Reading], misfits: dict[Reading, _Misfit]) -> Reading | None:
+    """The first is the usual one. None if the data leave a doubt."""
+    winner = min(readings, key=lambda reading: misfits[reading].total)
+    usual, best = misfits[readings[0]], misfits[winner]
+    if usual.total <= _AS_GOOD * best.total + _NOISE / 2:
+        stillest = min(misfits[reading].relative for reading in readings)
+        settled = usual.absolute < _FAR / 2 or usual.relative < _CLEARLY_BETTER * stillest + _NOISE / 2
+        return readings[0] if settled else None
+    clear = usual.total >= _CLEARLY_BETTER * best.total + _NOISE / 2 and best.absolute < _FLOOR_SLACK
+    return winner if clear and best.relative <= usual.relative + _NOISE / 2 else None
 
 
 def choose_rate(recording: Recording, name: str, fps: float | None, insist: bool) -> tuple[float, str]:
@@ -96,7 +105,7 @@ def choose_rate(recording: Recording, name: str, fps: float | None, insist: bool
 
 def rate_in_name(name: str) -> float | None:
     stated = _RATE_IN_NAME.search(name)
-    return float(stated[1]) if stated else LAFAN1_FPS if _LAFAN1_NAME.match(name) else None
+    return float(stated[stated.lastindex or 0]) if stated else LAFAN1_FPS if _LAFAN1_NAME.match(name) else None
 
 
 def name_with_rate(name: str, fps: float) -> str:
@@ -120,4 +129,6 @@ def _misfit(recording: Recording, reading: Reading, fps: float) -> _Misfit:
         return _Misfit(min(distances.min(axis=1).mean(), distances.min(axis=2).mean()))  # it may store more, or fewer
     excess = abs(poses[:, 7:] - poses[:, 7:].clip(*JOINT_RANGE.T)).sum(axis=1).mean()
     sliding = np.median(np.linalg.norm(later - now, axis=-1).min(axis=1))  # of the stillest link
-    return _Misfit(np.median(abs((state.height + state.pose.rise).min(axis=1))), sliding + 0.1 * excess)
+    slack = np.where(state.height[:, 0] < _LYING_HEIGHT, _LYING_SLACK, _FLOOR_SLACK)
+    off_floor = np.maximum(abs((state.height + state.pose.rise).min(axis=1)) - slack, 0)
+    return _Misfit(np.median(off_floor), sliding + 0.4 * excess)

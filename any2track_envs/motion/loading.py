@@ -16,6 +16,7 @@ from any2track_envs.motion.clip import Motion, check_poses, check_rate, floor_ga
 from any2track_envs.motion.conventions import Reading, choose_rate, choose_reading
 from any2track_envs.motion.datasets import DATASETS, fetched
 from any2track_envs.motion.formats.by_content import READERS
+from any2track_envs.motion.recording import Recording, UnknownFormatError
 from any2track_envs.validation import within
 
 MotionSource: TypeAlias = "str | os.PathLike[str] | Motion | Iterable[MotionSource] | None"
@@ -24,6 +25,10 @@ BUILTIN = "builtin"
 _SUFFIXES = (*READERS, pack.SUFFIX)
 _MAX_FILE_BYTES = 2**29
 _MAX_FLOOR_GAP = 0.04  # m
+
+
+class OffFloorWarning(UserWarning):
+    pass
 
 
 class Detected(NamedTuple):
@@ -54,31 +59,50 @@ def load_motion(
 
 
 def read_file(
-    path: Path, fps: float | None, quaternion: str | None = None, joint_order: str | None = None, alone: bool = True
+    path: Path,
+    fps: float | None,
+    quaternion: str | None = None,
+    joint_order: str | None = None,
+    alone: bool = True,
+    skip_bad_clips: bool = False,
 ) -> list[Detected]:
-    """Unless the file is read `alone`, `fps` may be meant for others, and yields to its name."""
+    """Unless the file is read `alone`, what is given may be meant for others, and yields to its name and data."""
     check_file(path, _SUFFIXES)
     if path.suffix.lower() == pack.SUFFIX:
         reading = Reading("wxyz", "mujoco")
         return [Detected(clip, "Any2Track pack", reading, clip.fps, "the file") for clip in pack.Pack(path).motions]
-    with within(path):
-        recordings = READERS[path.suffix.lower()](path)
-    found = []
+    recordings, found = _recordings(path, alone), []
     for number, recording in enumerate(recordings):
         name = path.stem if len(recordings) == 1 else recording.name or f"{path.stem}_{number}"
-        with within(place := path if len(recordings) == 1 else f"{path}, clip {name!r}"):
-            check_poses(recording.poses)
-            rate, source = choose_rate(recording, path.stem, fps, insist=alone)
-            check_rate(rate)
-            reading = choose_reading(recording, rate, quaternion, joint_order)
-            motion = Motion(reading.of(recording.poses), rate, name)
+        try:
+            with within(place := path if len(recordings) == 1 else f"{path}, clip {name!r}"):
+                check_poses(recording.poses)
+                rate, source = choose_rate(recording, path.stem, fps, insist=alone)
+                check_rate(rate)
+                reading = choose_reading(recording, rate, quaternion, joint_order, insist=alone)
+                motion = Motion(reading.of(recording.poses), rate, name)
+        except ValueError as error:
+            if not skip_bad_clips or len(recordings) == 1:
+                raise
+            warnings.warn(f"skipped {error}", stacklevel=3)
+            continue
         if abs(gap := floor_gap(motion.qpos)) > _MAX_FLOOR_GAP:
             side = "above" if gap > 0 else "below"
-            warnings.warn(
-                f"{place}: the body's lowest point is usually {abs(gap):.2f} m {side} the floor", stacklevel=3
-            )
+            message = f"{place}: the body's lowest point is usually {abs(gap):.2f} m {side} the floor"
+            warnings.warn(message, OffFloorWarning, stacklevel=3)
         found.append(Detected(motion, recording.format, reading, rate, source))
     return found
+
+
+def _recordings(path: Path, alone: bool) -> list[Recording]:
+    with within(path):
+        try:
+            return READERS[path.suffix.lower()](path)
+        except UnknownFormatError as error:
+            if alone:
+                raise
+            warnings.warn(f"passed over {path}: {error}", stacklevel=4)  # folders hold statistics and notes too
+            return []
 
 
 def check_file(path: Path, suffixes: Collection[str]) -> None:
@@ -93,17 +117,27 @@ def check_file(path: Path, suffixes: Collection[str]) -> None:
         raise ValueError(f"{path}: larger than the limit of 512 MiB")
 
 
-def load_motions(source: MotionSource = None, fps: float | None = None) -> list[Motion]:
+def load_motions(
+    source: MotionSource = None,
+    fps: float | None = None,
+    *,
+    quaternion: str | None = None,
+    joint_order: str | None = None,
+) -> list[Motion]:
     """Read a file, a folder, a glob, a data set's name, `Motion` objects, or a list of these.
 
-    The default is the built-in clips.
+    The default is the built-in clips. The other arguments are those of `load_motion`, for the files that need them.
     """
-    parts, motions = _parts(source), []
+    parts, motions, read = _parts(source), [], list[Detected]()
     for part in parts:
-        if isinstance(part, Motion):
-            motions.append(part)
-        else:
-            motions += [found.motion for found in read_file(part, fps, alone=len(parts) == 1)]
+        found = [] if isinstance(part, Motion) else read_file(part, fps, quaternion, joint_order, len(parts) == 1)
+        motions += [part] if isinstance(part, Motion) else [clip.motion for clip in found]
+        read += found
+    contrary = [clip for clip in read if clip.fps_from == "its name" and fps not in (None, clip.fps)]
+    if contrary and not any(clip.fps_from == "fps" for clip in read):
+        raise ValueError(f"the name {contrary[0].motion.name} means {contrary[0].fps:g} fps, but fps is {fps}")
+    if not motions:
+        raise ValueError("none of those files holds a motion")
     return motions
 
 

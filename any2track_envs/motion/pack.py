@@ -102,4 +102,6 @@ def _read_index(path: Path) -> tuple[_Index, int]:
         if not 0 < (length := int.from_bytes(file.read(), "little")) <= min(end, _MAX_INDEX_BYTES):
             raise ValueError("damaged or cut off: it has no index")
         file.seek(end - length)
-        return _Index(**dict(json.loads(file.read(length)))), end - length
+        if not isinstance(index := json.loads(file.read(length)), dict):
+            raise ValueError("damaged: its index is no table")
+        return _Index(**index), end - length

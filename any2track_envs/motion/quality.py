@@ -6,12 +6,12 @@ import mujoco
 import numpy as np
 
 from any2track_envs.motion.clip import Motion, posed
-from any2track_envs.motion.repair import lowest_heights
+from any2track_envs.motion.repair import lowest_heights, on_feet
 from any2track_envs.robot import ANKLES, CONTROL_HZ, JOINT_RANGE, MODEL
 from any2track_envs.state import world_axes
 
 _AIRBORNE = 0.06  # m
-_LEAST_STEP, _CROUCH = 0.09, 0.45  # m, of a stair and of the pelvis above the feet
+_LEAST_STEP = 0.09  # m, of a stair
 _LONGEST_FLIGHT = CONTROL_HZ  # frames; no jump lasts a second
 _FLAT_FOOT = 0.02  # m between a sole's highest corner and the floor
 _LIMIT_SLACK = 0.01  # rad
@@ -34,8 +34,7 @@ def assess(motion: Motion) -> Quality:
     flat = state.feet_height.reshape(-1, 2, 4).max(axis=2) < max(np.median(heights), 0) + _FLAT_FOOT
     speeds = CONTROL_HZ * np.linalg.norm(np.diff(ankles, axis=0), axis=2)[flat[1:] & flat[:-1]]
     excess = abs(motion.qpos[:, 7:] - motion.qpos[:, 7:].clip(*JOINT_RANGE.T))
-    on_feet = state.height[:, 0] - heights > _CROUCH  # a lying body often floats, by the retargeter's error
-    raised = _frames_in_long_spells(on_feet & (heights > floor + _LEAST_STEP), _LONGEST_FLIGHT)
+    raised = _frames_in_long_spells(on_feet(motion) & (heights > floor + _LEAST_STEP), _LONGEST_FLIGHT)
     return Quality(
         penetration=float(max(-heights.min(), 0)),
         floating=_frames_in_long_spells(heights > _AIRBORNE, _LONGEST_FLIGHT) / CONTROL_HZ,

@@ -9,7 +9,12 @@ import numpy as np
 from any2track_envs.robot import JOINT_NAMES, NUM_JOINTS
 
 _WITHOUT_WRISTS = [i for i, name in enumerate(JOINT_NAMES) if "wrist" not in name]
+_OPTIONAL = {name for name in JOINT_NAMES if "wrist" in name} | {"waist_roll", "waist_pitch"}
 JOINT_COUNTS = (NUM_JOINTS, len(_WITHOUT_WRISTS))
+
+
+class UnknownFormatError(ValueError):
+    """A file that is whole, but holds no motion that is known."""
 
 
 class Recording(NamedTuple):
@@ -41,10 +46,10 @@ def joint_columns(names: Sequence[str], source: str) -> list[int]:
 
 
 def by_names(angles: np.ndarray, names: Sequence[str], source: str) -> np.ndarray:
-    """All 29 joints, from columns in any order. Wrists that a model lacks are at zero."""
+    """All 29 joints, from columns in any order. Those that the smaller G1s lack may be missing, and are then at zero."""
     if len(names) != angles.shape[1]:
         raise ValueError(f"{source} has {len(names)} names for {angles.shape[1]} joints")
-    lacking = [joint for joint in JOINT_NAMES if "wrist" in joint and joint not in map(joint_named, names)]
+    lacking = sorted(_OPTIONAL - set(map(joint_named, names)))
     return np.pad(angles, ((0, 0), (0, len(lacking))))[:, joint_columns([*names, *lacking], source)]
 
 

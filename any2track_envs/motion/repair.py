@@ -7,6 +7,7 @@ from any2track_envs.motion.clip import Motion, posed
 from any2track_envs.robot import CONTROL_HZ, JOINT_RANGE
 
 _BLEND_FRAMES = 2
+_CROUCH = 0.45  # m, of the pelvis above the lowest point
 
 
 def lowest_heights(motion: Motion) -> np.ndarray:
@@ -15,9 +16,15 @@ def lowest_heights(motion: Motion) -> np.ndarray:
     return (state.height + state.pose.rise).min(axis=1)
 
 
+def on_feet(motion: Motion) -> np.ndarray:
+    """The frames that say where the floor is. A lying body often dips or floats, by its retargeter's error."""
+    return motion.qpos[:, 2] - lowest_heights(motion) > _CROUCH
+
+
 def grounded(motion: Motion) -> Motion:
     """Shifted so that it usually touches the floor, and lifted where it still dips in. Jumps keep their height."""
-    return out_of_floor(_raised(motion, -np.percentile(lowest_heights(motion), 30)))
+    heights, standing = lowest_heights(motion), on_feet(motion)
+    return out_of_floor(_raised(motion, -np.percentile(heights[standing] if standing.any() else heights, 30)))
 
 
 def out_of_floor(motion: Motion) -> Motion:

@@ -3,6 +3,7 @@
 import os
 import pickle
 import warnings
+from collections import Counter
 
 import joblib
 import numpy as np
@@ -12,11 +13,18 @@ from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation
 
 from any2track_envs import load_motion, load_motions, robot
+from any2track_envs.motion.conventions import choose_reading, rate_in_name
+from any2track_envs.motion.recording import Recording
 from tests.helpers import SHARED, forward, needs_shared, turned, yaw
 
 ISAAC = [0, 6, 12, 1, 7, 13, 2, 8, 14, 3, 9, 15, 22, 4, 10, 16, 23, 5, 11, 17, 24, 18, 25, 19, 26, 20, 27, 21, 28]
 NO_WRISTS = [*range(19), *range(22, 26)]
 XYZW = np.r_[:3, 4, 5, 6, 3, 7:36]
+WRITTEN_AS = {
+    ("xyzw", "mujoco"): np.arange(36),
+    ("wxyz", "mujoco"): np.argsort(XYZW),
+    ("xyzw", "isaac"): np.r_[:7, 7 + np.array(ISAAC)],
+}
 NAMES = np.array([f"{name}_joint" for name in robot.JOINT_NAMES])
 FORMATS = SHARED / "data/formats"
 
@@ -115,6 +123,65 @@ def test_a_damaged_file_raises_nothing_but_an_error_that_names_it(name, qpos, tm
         assert name in str(error)
     else:
         assert not cut
+
+
+@pytest.mark.parametrize(
+    ("name", "rate"),
+    [
+        ("walk_01_fps30", 30),
+        ("take2_fps_60", 60),
+        ("a_29.97FPS_2", 29.97),
+        ("01_poses_120_jpos", 120),
+        ("01_01_jpos", None),
+    ],
+)
+def test_a_clips_number_is_not_its_rate(name, rate):
+    assert rate_in_name(name) == rate
+
+
+def test_locomujocos_g1_has_no_waist_roll_or_pitch(qpos, tmp_path):
+    kept = [*range(13), *range(15, 20), *range(22, 27)]
+    joints = {"joint_names": ["root", *NAMES[kept]], "split_points": [0, len(qpos)], "frequency": 50}
+    np.savez(tmp_path / "a.npz", qpos=np.c_[qpos[:, :7], qpos[:, 7:][:, kept]], **joints)
+    np.testing.assert_array_equal(load_motion(tmp_path / "a.npz").qpos[:, 7:], qpos[:, 7:] * np.isin(range(29), kept))
+
+
+def test_a_csv_that_is_cut_within_its_last_number_is_refused(qpos, tmp_path):
+    np.savetxt(path := tmp_path / "a_50fps.csv", qpos, delimiter=",")
+    path.write_text(whole := path.read_text().rstrip())
+    assert_same(load_motion(path), qpos)
+    path.write_text(whole[:-8])
+    with pytest.raises(ValueError, match="cut off"):
+        load_motion(path)
+
+
+def test_in_a_folder_what_is_given_reaches_only_the_files_that_need_it(qpos, tmp_path):
+    np.savetxt(tmp_path / "a_50fps.csv", qpos[:, XYZW])
+    np.savetxt(tmp_path / "b_50fps.csv", qpos)
+    np.save(tmp_path / "mean.npy", qpos.mean(axis=0))
+    with pytest.warns(UserWarning, match="passed over .*mean.npy"):
+        for motion in load_motions(tmp_path, quaternion="wxyz"):
+            assert_same(motion, qpos)
+    with pytest.raises(ValueError, match="means 50 fps, but fps is 60"):
+        load_motions(tmp_path / "*.csv", fps=60)
+
+
+@needs_shared
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_short_windows_of_lafan1_are_read_right_or_refused():
+    outcomes = Counter()
+    for path in sorted(SHARED.glob("data/lafan1_g1/*.csv")):
+        rows = np.loadtxt(path, delimiter=",", max_rows=4000)
+        for window in (rows[first : first + 90] for first in range(0, len(rows) - 90, 300)):
+            for reading, columns in WRITTEN_AS.items():
+                recording = Recording("", window[:, columns], ("xyzw", "wxyz"), ("mujoco", "isaac"))
+                try:
+                    outcomes[reading, choose_reading(recording, 30, None, None, insist=False) == reading] += 1
+                except ValueError:
+                    outcomes[reading, "refused"] += 1
+    usual, *others = WRITTEN_AS
+    assert (outcomes[usual, False], outcomes[usual, "refused"] <= 2) == (0, True), outcomes
+    assert all(outcomes[other, True] > 520 and outcomes[other, False] < 20 for other in others), outcomes
 
 
 def test_files_of_several_clips_and_folders_of_several_formats(qpos, tmp_path):

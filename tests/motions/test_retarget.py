@@ -104,7 +104,7 @@ def test_an_unknown_skeleton_or_axis_is_refused_until_it_is_named(walk, text, tm
     with pytest.raises(ValueError, match="do not follow each other"):
         retargeted(tmp_path, renamed, joints={"left_knee": "RightLeg"})
     np.testing.assert_array_equal(retargeted(tmp_path, renamed, joints={"left_knee": "Bip01 L Calf"}).qpos, expected)
-    with pytest.raises(ValueError, match="never upright with y up"):
+    with pytest.raises(ValueError, match="lies on its side with y up"):
         retargeted(tmp_path, z_up := as_bvh(walk, world=Rotation.identity()))
     np.testing.assert_allclose(retargeted(tmp_path, z_up, up="z").qpos, expected, atol=2e-3)
 

@@ -91,6 +91,16 @@ def test_nothing_is_overwritten_unasked_and_a_source_never(clips, here, capsys):
     assert (here / "in/a.npz").read_bytes() == before
 
 
+def test_a_folder_is_filled_up_and_one_bad_clip_spares_the_rest(clips, here, capsys):
+    save_motion("in/a.npz", clips["jump"])
+    assert motions("convert", "in", "out") == 0
+    joblib.dump({"good": asap(clips["wave"].qpos), "bad": asap(clips["wave"].qpos[:1])}, "in/set.pkl")
+    assert motions("convert", "in", "out") == 0
+    printed = capsys.readouterr()
+    assert "already has them: 1" in printed.out and "clip 'bad'" in printed.err
+    assert [motion.name for motion in load_motions("out")] == ["a", "good"]
+
+
 def test_clips_of_one_name_or_a_hostile_name_land_inside_the_folder(clips, here):
     clip = asap(clips["wave"].qpos)
     joblib.dump({"a/x": clip, "b/x": clip, "..": clip, "../../y?": clip}, "in/set.pkl")

@@ -57,7 +57,7 @@ class Batch(Generic[T]):
 
     def _outcomes(self) -> Iterator[tuple[T | Exception, list[str]]]:
         workers = min(usable_cores(), len(self._paths))
-        if workers == 1 or sum(path.stat().st_size for path in self._paths) < _WORTH_PROCESSES:
+        if workers <= 1 or sum(path.stat().st_size for path in self._paths) < _WORTH_PROCESSES:
             yield from map(self._attempt, self._paths)
             return
         with ExitStack() as stack:

@@ -9,9 +9,10 @@ from pathlib import Path
 from any2track_algos.cli.motions.batch import Batch, add_reading_flags
 from any2track_algos.cli.motions.output import Output, add_output_flags
 from any2track_envs.motion.clip import Motion
-from any2track_envs.motion.loading import find_motion_files, read_file
+from any2track_envs.motion.loading import OffFloorWarning, find_motion_files, read_file
 from any2track_envs.motion.quality import assess
 from any2track_envs.motion.repair import grounded, trimmed
+from any2track_envs.validation import within
 
 
 def run(parser: argparse.ArgumentParser, words: Sequence[str]) -> int:
@@ -22,7 +23,8 @@ def run(parser: argparse.ArgumentParser, words: Sequence[str]) -> int:
     parser.add_argument("--drop-scenes", action="store_true", help="leave out clips that need stairs or a seat")
     arguments = parser.parse_args(words)
     paths = [path for source in arguments.sources for path in find_motion_files(source)]
-    output, batch = Output(arguments, paths), Batch("converting", partial(_mended, arguments, len(paths) == 1), paths)
+    output = Output(arguments, paths)
+    batch = Batch("converting", partial(_mended, arguments, len(paths) == 1), output.unwritten)
 
     def kept() -> Iterator[tuple[Path, Motion]]:
         for path, clips in batch:
@@ -38,9 +40,10 @@ def run(parser: argparse.ArgumentParser, words: Sequence[str]) -> int:
 
 def _mended(arguments: argparse.Namespace, alone: bool, path: Path) -> list[tuple[Motion, str | None]]:
     """Each clip, with the scene that it is to be dropped for."""
-    with warnings.catch_warnings(action="ignore" if arguments.ground else "always"):  # of being off the floor
-        found = read_file(path, arguments.fps, arguments.quaternion, arguments.joint_order, alone)
-    motions = [trimmed(clip.motion, *arguments.trim) if arguments.trim else clip.motion for clip in found]
+    with warnings.catch_warnings(action="ignore" if arguments.ground else "always", category=OffFloorWarning):
+        found = read_file(path, arguments.fps, arguments.quaternion, arguments.joint_order, alone, skip_bad_clips=True)
+    with within(path):
+        motions = [trimmed(clip.motion, *arguments.trim) if arguments.trim else clip.motion for clip in found]
     return [
         (grounded(motion) if arguments.ground else motion, assess(motion).scene if arguments.drop_scenes else None)
         for motion in motions

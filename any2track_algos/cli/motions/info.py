@@ -10,7 +10,7 @@ from typing import Any
 
 from any2track_algos.cli.display import print_table
 from any2track_algos.cli.motions.batch import Batch, add_reading_flags
-from any2track_envs.motion.loading import find_motion_files, read_file
+from any2track_envs.motion.loading import OffFloorWarning, find_motion_files, read_file
 from any2track_envs.motion.quality import assess
 
 _CAPTION = (
@@ -37,8 +37,8 @@ def run(parser: argparse.ArgumentParser, words: Sequence[str]) -> int:
 
 
 def _describe(arguments: argparse.Namespace, alone: bool, path: Path) -> list[dict[str, Any]]:
-    with warnings.catch_warnings(action="ignore"):  # the table says the same
-        found = read_file(path, arguments.fps, arguments.quaternion, arguments.joint_order, alone)
+    with warnings.catch_warnings(action="ignore", category=OffFloorWarning):  # the table says the same
+        found = read_file(path, arguments.fps, arguments.quaternion, arguments.joint_order, alone, True)
     return [
         {"file": str(path), "name": clip.motion.name, "seconds": clip.motion.duration, "read_as": clip.format}
         | {**clip.reading._asdict(), "fps": clip.fps, "fps_from": clip.fps_from, **assess(clip.motion)._asdict()}

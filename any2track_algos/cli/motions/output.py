@@ -8,8 +8,10 @@ from pathlib import Path
 
 from any2track_envs.motion import pack
 from any2track_envs.motion.clip import Motion
-from any2track_envs.motion.conventions import LAFAN1_FPS, name_with_rate
+from any2track_envs.motion.conventions import LAFAN1_FPS, name_with_rate, rate_in_name
 from any2track_envs.motion.saving import CLIP_SUFFIXES, save_motion, save_pack
+
+_FILES = (*CLIP_SUFFIXES, pack.SUFFIX)
 
 
 def add_output_flags(parser: argparse.ArgumentParser) -> None:
@@ -25,7 +27,7 @@ class Output:
         self._root = Path(os.path.commonpath([os.path.abspath(source.parent) for source in sources]))  # noqa: PTH100
         self._sources, self._written = {source.resolve() for source in sources}, set[str]()
         self._suffix = self.path.suffix.lower()
-        if self._suffix in (pack.SUFFIX, *CLIP_SUFFIXES):
+        if self._suffix in _FILES:
             self._check_free(self.path)
         if self._suffix in CLIP_SUFFIXES and len(sources) > 1:
             raise ValueError(
@@ -33,6 +35,15 @@ class Output:
             )
         if self._csv and self._suffix in (pack.SUFFIX, ".npz"):
             raise ValueError(f"--csv contradicts {self.path}")
+        if self._suffix[1:].isalpha() and self._suffix not in _FILES and not self.path.is_dir():
+            raise ValueError(f"cannot write {self._suffix} files; OUT is a folder, or ends in {', '.join(_FILES)}")
+        for folder in (Path(source).expanduser().resolve() for source in arguments.sources):
+            if folder.is_dir() and self.path.resolve().is_relative_to(folder):
+                raise ValueError(f"{self.path} is within one of the sources, which would then hold each clip twice")
+        # So the same command goes on after an interruption.
+        self.unwritten = [source for source in sources if self._overwrite or not self._has(source)]
+        if done := len(sources) - len(self.unwritten):
+            print(f"Left as they are, since {self.path} already has them: {done} files. --overwrite redoes them.")
 
     def write(self, clips: Iterable[tuple[Path, Motion]]) -> None:
         """Each clip comes with its source."""
@@ -49,21 +60,28 @@ class Output:
             if len(motions := [motion for _, motion in clips]) != 1:
                 raise ValueError(f"{self.path} holds one clip, and there are {len(motions)}")
             save_motion(self.path, counted(motions[0]))
+            if self._suffix == ".csv" and not rate_in_name(self.path.stem):
+                print(f"Its name does not say that it has {LAFAN1_FPS} fps, so read it with --fps {LAFAN1_FPS}.")
         else:
             for source, motion in clips:
                 save_motion(self._place(source, motion), counted(motion))
         print(f"Clips written to {self.path}: {len(durations)}, lasting {sum(durations) / 60:.1f} minutes.")
 
+    def _has(self, source: Path) -> bool:
+        return self._suffix not in _FILES and self._path_of(source, source.stem).exists()
+
+    def _path_of(self, source: Path, clip: str) -> Path:
+        name = re.sub(r'^\.|[\x00-\x1f/\\:*?"<>|]', "_", clip)[:200]  # a file may have given it any name
+        name = f"{name_with_rate(name, LAFAN1_FPS)}.csv" if self._csv else f"{name}.npz"
+        return self.path / os.path.relpath(source.parent, self._root) / name
+
     def _place(self, source: Path, motion: Motion) -> Path:
-        folder = self.path / os.path.relpath(source.parent, self._root)
-        name = re.sub(r'^\.|[\x00-\x1f/\\:*?"<>|]', "_", motion.name)[:200]  # a file may have given it any name
-        name, suffix = (name_with_rate(name, LAFAN1_FPS), ".csv") if self._csv else (name, ".npz")
-        path, copies = folder / f"{name}{suffix}", 1
+        path, copies = self._path_of(source, motion.name), 1
         while str(path).lower() in self._written:  # as from walk.csv and walk.pkl
-            path = folder / f"{name}_{(copies := copies + 1)}{suffix}"
+            path = self._path_of(source, f"{motion.name[:190]}_{(copies := copies + 1)}")
         self._check_free(path)
         self._written.add(str(path).lower())
-        folder.mkdir(parents=True, exist_ok=True)
+        path.parent.mkdir(parents=True, exist_ok=True)
         return path
 
     def _check_free(self, path: Path) -> None:

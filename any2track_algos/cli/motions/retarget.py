@@ -23,6 +23,10 @@ def run(parser: argparse.ArgumentParser, words: Sequence[str]) -> int:
     joints = dict(pair.partition("=")[::2] for pair in arguments.joints)
     check_names("role", joints, ROLES)
     paths = [path for source in arguments.sources for path in find_files(source, SUFFIXES)]
-    batch = Batch("retargeting", partial(retarget, fps=arguments.fps, joints=joints, up=arguments.up), paths)
-    Output(arguments, paths).write(batch)
+    output = Output(arguments, paths)
+    output.write(
+        batch := Batch(
+            "retargeting", partial(retarget, fps=arguments.fps, joints=joints, up=arguments.up), output.unwritten
+        )
+    )
     return batch.exit_code()

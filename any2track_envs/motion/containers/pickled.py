@@ -13,6 +13,8 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from any2track_envs.motion.recording import UnknownFormatError
+
 _PLAIN_DTYPE = re.compile(r"[biuf]\d+")
 
 
@@ -106,12 +108,13 @@ def read_pickle(path: Path) -> dict[str, Any]:
     except Exception as error:  # a damaged stream can raise nearly anything
         raise ValueError(f"damaged or compressed pickle: {type(error).__name__}: {str(error)[:80]}") from None
     if not isinstance(content, dict):
-        raise ValueError("the pickle holds no dict")
-    return {str(key): _values(v) if isinstance(v, dict) else _value(v) for key, v in content.items() if _is_key(key)}
-
-
-def _is_key(key: Any) -> bool:
-    return isinstance(key, str | int)
+        raise UnknownFormatError("the pickle holds no dict")
+    # A pickle may refer to one dict any number of times.
+    inner = {id(value): value for value in content.values() if isinstance(value, dict)}
+    read = {key: _values(value) for key, value in inner.items()}
+    return {
+        str(key): read.get(id(value), _value(value)) for key, value in content.items() if isinstance(key, str | int)
+    }
 
 
 def _values(content: dict[Any, Any]) -> dict[str, Any]:

@@ -19,7 +19,7 @@ def read_text(path: Path) -> str:
 
 def read_table(path: Path) -> tuple[list[str], np.ndarray]:
     """The cells of the header, if there is one, and the numbers under it."""
-    all_lines = read_text(path).splitlines()
+    all_lines = (text := read_text(path)).splitlines()
     lines = {n: line for n, line in enumerate(all_lines, 1) if not _BLANK_OR_COMMENT.match(line)}
     widest = max(lines.values(), key=len, default="")
     separator = next((mark for mark in ";\t|," if widest.count(mark) > 1), " ")
@@ -31,12 +31,21 @@ def read_table(path: Path) -> tuple[list[str], np.ndarray]:
     rows = {n: line.rstrip(separator + " ") for n, line in lines.items() if n >= first}
     if separator != ",":
         rows = {n: line.replace(",", ".") for n, line in rows.items()}
+    if text[-1].isalnum() or text[-1] in ".,-+":
+        _check_last_cell([_cells(rows[number], separator)[-1] for number in sorted(rows)[-20:]])
     try:
         return header, np.loadtxt(
             rows.values(), delimiter=separator.strip(" ") or None, quotechar='"', comments=None, ndmin=2
         )
     except ValueError as error:
         raise ValueError(_first_fault(rows, separator) or error) from None
+
+
+def _check_last_cell(column: list[str]) -> None:
+    """Of a file that ends within a line. Where the cells above all have one form, a cut shows."""
+    *above, last = (re.sub(r"\d", "0", cell).partition(".")[2].replace("+", "-") for cell in column)
+    if len(above) > 2 and len(set(above)) == 1 and len(last) < len(above[0]):
+        raise ValueError(f"the last line is cut off: it ends in {column[-1]!r}")
 
 
 def _cells(line: str, separator: str) -> list[str]:

@@ -7,7 +7,7 @@ import numpy as np
 
 from any2track_envs.motion.clip import POSE_SIZE, XYZW_COLUMNS, check_poses, floor_gap
 from any2track_envs.motion.containers.arrays import names, number, numbers
-from any2track_envs.motion.recording import Recording, by_names, side_by_side
+from any2track_envs.motion.recording import Recording, UnknownFormatError, by_names, side_by_side
 
 KEY = "dof_positions"
 _STANDING_HEIGHT = 0.793  # m; the npy files measure the root's height from here
@@ -26,6 +26,8 @@ def read(arrays: Mapping[str, Any]) -> list[Recording]:
 
 def read_array(array: np.ndarray) -> Recording:
     """Anyone's (T, 36) array, which is raised only if it lies that far under the floor."""
+    if array.ndim != 2 or array.shape[1] != POSE_SIZE:
+        raise UnknownFormatError(f"a motion is (frames, 36): position, quaternion and 29 joints; got {array.shape}")
     poses, kind = numbers({"the array": array}, "the array", None, POSE_SIZE), "npy"
     check_poses(poses)
     if np.median(poses[:, 2]) < 0.03 or (np.median(poses[:, 2]) < 0.4 and floor_gap(poses[:, XYZW_COLUMNS]) < -0.5):

@@ -18,8 +18,8 @@ def read(header: list[str], table: np.ndarray) -> Recording:
     if "frame" in names and (jumps := np.diff(table[:, names.index("frame")]) != 1).any():
         raise ValueError(f"frames are missing after number {table[jumps.argmax(), names.index('frame')]:g}")
     root = table[:, [names.index(name) for name in _ROOT]]
-    if abs(root[:, 2]).max() < 3:
-        raise ValueError("root_translateZ never reaches 3, and this format is in centimetres")
+    if not 3 < abs(root[:, 2]).max() < 600 or 0 < abs(joints).max() < np.radians(3.2):
+        raise ValueError("this format is in centimetres and degrees, and the values here cannot be")
     turns = Rotation.from_euler("xyz", root[:, 3:], degrees=True).as_quat(scalar_first=True)
     return Recording(
         "BONES-SEED CSV", side_by_side(root[:, :3] / 100, turns, joints), ("wxyz",), ("named",), usual_fps=_FPS

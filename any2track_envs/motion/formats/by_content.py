@@ -7,7 +7,7 @@ from any2track_envs.motion.containers.arrays import open_npz, read_npy
 from any2track_envs.motion.containers.pickled import read_pickle
 from any2track_envs.motion.containers.table import read_table
 from any2track_envs.motion.formats import amass_g1, asap, beyondmimic, bones_seed, gmr, lafan1_csv, locomujoco, native
-from any2track_envs.motion.recording import Recording
+from any2track_envs.motion.recording import Recording, UnknownFormatError
 
 
 def _read_csv(path: Path) -> list[Recording]:
@@ -35,7 +35,7 @@ def _read_pkl(path: Path) -> list[Recording]:
 
 
 def _unknown(keys: Iterable[str]) -> ValueError:
-    return ValueError(f"no known motion format has these entries: {', '.join(keys)[:200] or '(none)'}")
+    return UnknownFormatError(f"no known motion format has these entries: {', '.join(keys)[:200] or '(none)'}")
 
 
 READERS: dict[str, Callable[[Path], list[Recording]]] = {

@@ -15,6 +15,7 @@ from any2track_envs.motion.retarget.skeleton import Skeleton
 _SECTIONS = re.compile(r"HIERARCHY(.*?)\bMOTION\s+Frames:\s*(\d+)\s+Frame\s+Time:\s*(\S+)", re.DOTALL | re.IGNORECASE)
 _CHANNEL = re.compile(r"[xyz](position|rotation)")
 _MAX_JOINT_FRAMES = 20_000_000
+_LEAST_SECONDS = 1e-4
 
 
 class _Joint(NamedTuple):
@@ -29,9 +30,9 @@ def read(path: Path) -> Skeleton:
     if not (sections := _SECTIONS.match(text, max(text[:4096].upper().find("HIERARCHY"), 0))):
         raise ValueError("not a BVH file: expected HIERARCHY, then MOTION with Frames and Frame Time")
     joints, frames, seconds = _joints(iter(sections[1].split())), int(sections[2]), float(sections[3])
-    if not (seconds > 0 and 2 <= frames <= _MAX_JOINT_FRAMES / len(joints)):
+    if not (_LEAST_SECONDS <= seconds <= 1 and 2 <= frames <= _MAX_JOINT_FRAMES / len(joints)):
         limit = f"at least 2 frames and at most {_MAX_JOINT_FRAMES // len(joints):,}"
-        raise ValueError(f"it has {frames} frames of {seconds:g} s; expected a positive time, {limit}")
+        raise ValueError(f"it has {frames} frames of {seconds:g} s; expected a positive time of at most 1 s, {limit}")
     table, width = np.loadtxt(text[sections.end() :].splitlines(), ndmin=2), sum(len(j.channels) for j in joints)
     if table.shape != (frames, width):
         raise ValueError(f"it announces {frames} frames of {width} values, and has {len(table)} of {table.shape[1]}")
@@ -69,6 +70,10 @@ def _joints(words: Iterator[str]) -> list[_Joint]:
     if inside or not joints:
         raise ValueError("the hierarchy is cut off")
     for joint in joints:
-        if len(joint.offset) != 3 or not all(map(_CHANNEL.fullmatch, joint.channels)):
+        if (
+            len(joint.offset) != 3
+            or not np.isfinite(joint.offset).all()
+            or not all(map(_CHANNEL.fullmatch, joint.channels))
+        ):
             raise ValueError(f"{joint.name} needs one OFFSET of 3 values, and channels like Xposition and Zrotation")
     return joints

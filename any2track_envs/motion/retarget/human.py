@@ -52,8 +52,9 @@ def find_human(skeleton: Skeleton, joints: Mapping[str, str], up: str | None) ->
     if len(places) < 2:
         raise ValueError("it is too short")
     spine = places[:, shoulders].mean(axis=1) - places[:, hips].mean(axis=1)
-    if not up and (spine[:, 2] < 0.5 * np.linalg.norm(spine, axis=1)).all():
-        raise ValueError(f"the body is never upright with {skeleton.up} up; say which axis is up, with --up y or z")
+    lean = (spine / np.linalg.norm(spine, axis=1, keepdims=True).clip(1e-9)).mean(axis=0)
+    if not up and lean[0 if skeleton.up == "y" else 1] > max(lean[2], 0) + 0.3:  # along the other format's axis
+        raise ValueError(f"the body lies on its side with {skeleton.up} up; say which axis is up, with --up y or z")
     trunk = [turns[:, skeleton.common_ancestor(*pair)] for pair in (hips, shoulders)]
     return Human._make(
         [*(places[:, pair] for pair in (*pairs, toes)), turns[:, knees], turns[:, ankles], *trunk, skeleton.fps / step]
