@@ -46,7 +46,7 @@ def joint_columns(names: Sequence[str], source: str) -> list[int]:
 
 
 def by_names(angles: np.ndarray, names: Sequence[str], source: str) -> np.ndarray:
-    """All 29 joints, from columns in any order. Those that the smaller G1s lack may be missing, and are then at zero."""
+    """All 29 joints, from columns in any order. Those that the smaller G1s lack are at zero if missing."""
     if len(names) != angles.shape[1]:
         raise ValueError(f"{source} has {len(names)} names for {angles.shape[1]} joints")
     lacking = sorted(_OPTIONAL - set(map(joint_named, names)))
