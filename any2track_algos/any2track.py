@@ -93,6 +93,8 @@ class NoWorldModel(_Encoding):
         adapt_inputs: bool = False
         """Give twins to the two matrices that read the observation too, so that every weight has one."""
 
+    has_frozen_base = True
+
     def __init__(self, layout: Layout, settings: Settings) -> None:
         super().__init__(layout, settings)
         # The adapter's first layer is `ear`. Each later one reads what its frozen twin does, and the two are summed

@@ -54,6 +54,7 @@ class Method(nn.Module):
     privileged_terms: ClassVar[tuple[str, ...]] = ()  # those that it cannot do without
     training_only: ClassVar[tuple[str, ...]] = ()  # modules that the saved policy leaves out
     stateless: ClassVar[bool] = False  # no call changes the module or draws at random, so threads may share it
+    has_frozen_base: ClassVar[bool] = False  # its tracker is a whole policy by itself, which `init` may take
     _stage: Tensor
 
     def __init__(self, layout: Layout, settings: Any, embedding_size: int = 0) -> None:

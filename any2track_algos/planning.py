@@ -111,6 +111,8 @@ def _inherited(init: str) -> dict[str, Any]:
     """The settings that a run must share with the tracker that it starts from."""
     tracker, plan = load_tracker(init), RunFolder(init).read_plan()
     inherited = {name: getattr(plan.config, name) for name in TRACKERS_TASK}
+    added = find_algorithm(plan.method, may_import=False).added_observations
+    inherited["observations"] = tuple(term for term in plan.config.observations if term not in added)
     inherited["policy_widths"] = tuple(len(bias) for bias in tracker.biases[:-1])
     if plan.settings.get("mirrored") is False:
         inherited["mirrored"] = False
@@ -120,9 +122,11 @@ def _inherited(init: str) -> dict[str, Any]:
 def load_tracker(run: str) -> Mlp:
     """The network that `init` names."""
     policy = load_policy(run).policy
-    if not isinstance(policy, MlpPolicy):
-        raise ValueError(f"init: {run} is no plain tracker; give a run of ppo or bptt")
-    return policy.network
+    if isinstance(policy, MlpPolicy):
+        return policy.network
+    if getattr(getattr(policy, "method", None), "has_frozen_base", False):
+        return policy.method.tracker.to_plain()
+    raise ValueError(f"init: {run} is no plain tracker; give a run of ppo or bptt, or of any2track for its base")
 
 
 def _paths(motions: MotionSource) -> list[str] | None:

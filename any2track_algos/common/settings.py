@@ -30,7 +30,7 @@ class AlgorithmSettings(Settings):
 
 class MethodSettings(Settings):
     init: str | None = None
-    """A run of ppo or bptt to start from. Its observations, action map and widths are taken over."""
+    """A run of ppo or bptt (or any2track, for its base) to start from, with its observations, actions and widths."""
     policy_widths: Widths = (256, 256, 128)
     """Hidden layers of the policy."""
     mirrored: bool = True

@@ -26,6 +26,7 @@ def test_it_sends_the_targets_that_the_environment_would(trained_run, clips, imu
             np.testing.assert_allclose(target, env.episodes.last_target[0], atol=2e-4)
 
 
+@pytest.mark.filterwarnings("ignore:.*will jerk")
 def test_past_the_end_it_holds_the_last_frame_at_rest(trained_run, clips):
     pose = clips["walk"].qpos[110]  # in mid-stride
     cut_off, held = Controller(trained_run), Controller(trained_run)
@@ -37,6 +38,7 @@ def test_past_the_end_it_holds_the_last_frame_at_rest(trained_run, clips):
     np.testing.assert_allclose(*targets, atol=1e-3)
 
 
+@pytest.mark.filterwarnings("ignore:.*will jerk")
 def test_bad_readings_are_refused(tiny_run):
     controller, good = Controller(tiny_run), [np.eye(4)[0], np.zeros(3), np.zeros(29), np.zeros(29)]
     with pytest.raises(ValueError, match="call reset"):
