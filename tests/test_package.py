@@ -45,6 +45,7 @@ def test_the_installed_wheel_runs_the_demo_outside_the_checkout(tmp_path):
         run("-c", "import any2track_motions as m, any2track_algos as a; print(m.__file__, a.__file__)").count(str(site))
         == 2
     )
+    assert '"sr": 100.0' in run(site / "bin/any2track", "eval", "any2track-lafan1", "--trials", "2", "--json")
     printed = run(site / "bin/any2track", "demo", "--minutes", "0.1", "--trials", "2")
     assert all(re.search(rf"{condition} +2 +\d", printed) for condition in ("Tracking", "Terrain", "Push", "Payload"))
     (plot,) = tmp_path.glob("runs/*/learning_curve.png")
