@@ -10,7 +10,7 @@ from typing import Annotated, Any, NamedTuple, Self
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat
 
 from any2track_algos.common.storage import read_json, write_json
-from any2track_algos.conditions import HEADLINE_METRICS, TABLE_V_CONDITIONS, Condition, checked_condition
+from any2track_algos.conditions import HEADLINE_METRICS, TABLE_V_CONDITIONS, Condition, checked_conditions
 from any2track_envs.evaluation.run import MAX_TRIALS, evaluate
 from any2track_envs.motion.clip import Motion
 from any2track_envs.motion.loading import BUILTIN, fingerprint, is_name, relative_to_file
@@ -77,10 +77,9 @@ class Baseline(Settings):
 
     @classmethod
     def read(cls, path: Path) -> Self:
-        baseline, conditions = read_json(path, FORMAT_VERSION, cls), {}
-        for name, given in baseline.conditions.items():
-            with within(f"{path}: conditions.{name}"):
-                conditions[name] = checked_condition(name, given)
+        baseline = read_json(path, FORMAT_VERSION, cls)
+        with within(path):
+            conditions = checked_conditions(baseline.conditions)
         return baseline.replace(motions=relative_to_file(path, baseline.motions), conditions=conditions)
 
     def write(self, path: Path) -> None:

@@ -7,7 +7,7 @@ from any2track_envs.config import UNDISTURBING, Config, Task
 from any2track_envs.core import check_terms
 from any2track_envs.evaluation.run import trial_config
 from any2track_envs.presets import PRESETS, short_name
-from any2track_envs.validation import check_names
+from any2track_envs.validation import check_names, within
 
 Condition = dict[str, Any]
 
@@ -23,6 +23,14 @@ def checked_condition(name: str, given: Mapping[str, Any]) -> Condition:
     check_names("setting", condition, ["env", *DISTURBANCE_SETTINGS])
     check_terms(world_of(condition))
     return condition
+
+
+def checked_conditions(tables: Mapping[str, Mapping[str, Any]]) -> dict[str, Condition]:
+    conditions = {}
+    for name, given in tables.items():
+        with within(f"conditions.{name}"):
+            conditions[name] = checked_condition(name, given)
+    return conditions
 
 
 def world_of(condition: Condition) -> Config:

@@ -76,11 +76,16 @@ def _copied(model: Plan, method: str, given: dict[str, Any]) -> dict[str, Any]:
         raise ValueError(f"like: that run's method is {model.method!r}, not {method!r}")
     if "env" in given:
         raise ValueError("like: that run's disturbances are all copied, so leave out env; change them one by one")
-    added = find_algorithm(method).added_observations
     copied = {"env": model.env, "seed": model.seed, **model.settings, **dict(model.config)}
-    copied["observations"] = [term for term in model.config.observations if term not in added]
+    copied["observations"] = _chosen_observations(model)
     budget = {} if given.keys() & Limit.model_fields else dict(model.budget)
     return {name: value for name, value in (copied | budget).items() if value is not None} | given
+
+
+def _chosen_observations(plan: Plan) -> tuple[str, ...]:
+    """A run's terms, without those that its method appends."""
+    added = find_algorithm(plan.method, may_import=False).added_observations
+    return tuple(term for term in plan.config.observations if term not in added)
 
 
 def choose_settings(
@@ -111,8 +116,7 @@ def _inherited(init: str) -> dict[str, Any]:
     """The settings that a run must share with the tracker that it starts from."""
     tracker, plan = load_tracker(init), RunFolder(init).read_plan()
     inherited = {name: getattr(plan.config, name) for name in TRACKERS_TASK}
-    added = find_algorithm(plan.method, may_import=False).added_observations
-    inherited["observations"] = tuple(term for term in plan.config.observations if term not in added)
+    inherited["observations"] = _chosen_observations(plan)
     inherited["policy_widths"] = tuple(len(bias) for bias in tracker.biases[:-1])
     if plan.settings.get("mirrored") is False:
         inherited["mirrored"] = False

@@ -23,14 +23,13 @@ def run(parser: argparse.ArgumentParser, words: Sequence[str], started: float) -
         raise ValueError(f"--{changed[0]} is the baseline's to say; change it with --update")
     baseline = (Baseline.read(path) if path.exists() else Baseline()).replace(**given)
     motions = load_motions(baseline.motions, baseline.fps)
-    comparable = baseline.fingerprint == baseline.fingerprint_with(motions) and {*baseline.conditions} <= {
-        *baseline.scores
-    }
+    fingerprint = baseline.fingerprint_with(motions)
+    comparable = baseline.fingerprint == fingerprint and baseline.conditions.keys() <= baseline.scores.keys()
     if not (update or comparable):
         raise ValueError(f"{path} was recorded on other motions, trials or conditions; restore those, or --update it")
     with progress_bar("checking") as show:
         scores = baseline.measure(policy, motions, show)
-    renewed = baseline.replace(scores=scores, fingerprint=baseline.fingerprint_with(motions))
+    renewed = baseline.replace(scores=scores, fingerprint=fingerprint)
     _print(findings := (baseline if comparable else renewed).compare(scores))
     if update:
         renewed.write(path)

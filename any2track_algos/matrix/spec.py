@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, BeforeValidator, Field, NonNegativeInt, PositiveFloat, PositiveInt
 
 from any2track_algos.common.budget import Limit
-from any2track_algos.conditions import TABLE_V_CONDITIONS, Condition, checked_condition
+from any2track_algos.conditions import TABLE_V_CONDITIONS, Condition, checked_condition, checked_conditions
 from any2track_envs.config import Config
 from any2track_envs.evaluation.run import MAX_TRIALS
 from any2track_envs.motion.loading import relative_to_file
@@ -101,8 +101,6 @@ def read_matrix(path: Path) -> Matrix:
     with within(path):
         if path.stat().st_size > _MAX_FILE_BYTES:
             raise ValueError("larger than the limit of 1 MiB")
-        matrix, conditions = Matrix(**tomllib.loads(path.read_text("utf-8-sig"))), {}
-        for name, given in matrix.conditions.items():
-            with within(f"conditions.{name}"):
-                conditions[name] = checked_condition(name, given)
+        matrix = Matrix(**tomllib.loads(path.read_text("utf-8-sig")))
+        conditions = checked_conditions(matrix.conditions)
         return matrix.replace(motions=relative_to_file(path, matrix.motions), conditions=conditions)

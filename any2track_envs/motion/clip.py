@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from scipy.interpolate import CubicSpline
 from scipy.spatial.transform import Rotation
 
-from any2track_envs.robot import CONTROL_HZ, JOINT_NAMES, NUM_JOINTS
+from any2track_envs.robot import CONTROL_HZ, JOINT_NAMES, JOINT_RANGE, NUM_JOINTS
 from any2track_envs.state import State, state_vectors, with_feet_height
 
 POSE_SIZE = 7 + NUM_JOINTS
@@ -102,10 +102,19 @@ def posed(poses: np.ndarray) -> State:
     return State(state_vectors(poses.copy(), np.zeros((len(poses), POSE_SIZE - 1))))
 
 
+def lowest_heights(state: State) -> np.ndarray:
+    """Of the body's lowest point in each frame, in m."""
+    return (state.height + state.pose.rise).min(axis=1)
+
+
+def limit_excess(poses: np.ndarray) -> np.ndarray:
+    """How far each joint is past its range, in rad."""
+    return abs(poses[:, 7:] - poses[:, 7:].clip(*JOINT_RANGE.T))
+
+
 def floor_gap(poses: np.ndarray) -> float:
     """The usual height of the body's lowest point, in m: near 0 for a motion that stands on the floor."""
-    state = posed(poses[:: max(1, len(poses) // 200)])
-    return float(np.median((state.height + state.pose.rise).min(axis=1)))
+    return float(np.median(lowest_heights(posed(poses[:: max(1, len(poses) // 200)]))))
 
 
 def stands_only_as(reading: np.ndarray, other: np.ndarray) -> bool:

@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from any2track_envs.motion.clip import XYZW_COLUMNS, posed
+from any2track_envs.motion.clip import XYZW_COLUMNS, limit_excess, lowest_heights, posed
 from any2track_envs.motion.recording import Recording
-from any2track_envs.robot import JOINT_RANGE, NUM_JOINTS
+from any2track_envs.robot import NUM_JOINTS
 from any2track_envs.state import world_axes
 from any2track_envs.validation import check_names
 
@@ -127,8 +127,8 @@ def _misfit(recording: Recording, reading: Reading, fps: float) -> _Misfit:
     if recording.links is not None:
         distances = np.linalg.norm(now[:, :, None] - recording.links[frames, None], axis=-1)
         return _Misfit(min(distances.min(axis=1).mean(), distances.min(axis=2).mean()))  # it may store more, or fewer
-    excess = abs(poses[:, 7:] - poses[:, 7:].clip(*JOINT_RANGE.T)).sum(axis=1).mean()
+    excess = limit_excess(poses).sum(axis=1).mean()
     sliding = np.median(np.linalg.norm(later - now, axis=-1).min(axis=1))  # of the stillest link
     slack = np.where(state.height[:, 0] < _LYING_HEIGHT, _LYING_SLACK, _FLOOR_SLACK)
-    off_floor = np.maximum(abs((state.height + state.pose.rise).min(axis=1)) - slack, 0)
+    off_floor = np.maximum(abs(lowest_heights(state)) - slack, 0)
     return _Misfit(np.median(off_floor), sliding + 0.4 * excess)

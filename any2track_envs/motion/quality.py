@@ -5,9 +5,9 @@ from typing import NamedTuple
 import mujoco
 import numpy as np
 
-from any2track_envs.motion.clip import Motion, posed
-from any2track_envs.motion.repair import lowest_heights, on_feet
-from any2track_envs.robot import ANKLES, CONTROL_HZ, JOINT_RANGE, MODEL
+from any2track_envs.motion.clip import Motion, limit_excess, lowest_heights, posed
+from any2track_envs.motion.repair import on_feet
+from any2track_envs.robot import ANKLES, CONTROL_HZ, MODEL
 from any2track_envs.state import world_axes
 
 _AIRBORNE = 0.06  # m
@@ -28,18 +28,18 @@ class Quality(NamedTuple):
 
 
 def assess(motion: Motion) -> Quality:
-    heights, state = lowest_heights(motion), posed(motion.qpos)
+    state = posed(motion.qpos)
+    heights = lowest_heights(state)
     floor = max(np.percentile(heights, 10), 0)  # a clip that floats throughout needs grounding, not a scene
     ankles = (state.pose.links[:, ANKLES] @ world_axes(state).mT + motion.qpos[:, None, :3])[..., :2]
     flat = state.feet_height.reshape(-1, 2, 4).max(axis=2) < max(np.median(heights), 0) + _FLAT_FOOT
     speeds = CONTROL_HZ * np.linalg.norm(np.diff(ankles, axis=0), axis=2)[flat[1:] & flat[:-1]]
-    excess = abs(motion.qpos[:, 7:] - motion.qpos[:, 7:].clip(*JOINT_RANGE.T))
-    raised = _frames_in_long_spells(on_feet(motion) & (heights > floor + _LEAST_STEP), _LONGEST_FLIGHT)
+    raised = _frames_in_long_spells(on_feet(state) & (heights > floor + _LEAST_STEP), _LONGEST_FLIGHT)
     return Quality(
         penetration=float(max(-heights.min(), 0)),
         floating=_frames_in_long_spells(heights > _AIRBORNE, _LONGEST_FLIGHT) / CONTROL_HZ,
         sliding=float(speeds.mean()) if len(speeds) else None,
-        beyond_limits=float((excess > _LIMIT_SLACK).any(axis=1).mean()),
+        beyond_limits=float((limit_excess(motion.qpos) > _LIMIT_SLACK).any(axis=1).mean()),
         scene="raised ground" if raised else "a seat" if _rests_on_nothing(motion) else None,
     )
 

@@ -3,32 +3,28 @@
 import numpy as np
 from scipy.ndimage import gaussian_filter1d, maximum_filter1d
 
-from any2track_envs.motion.clip import Motion, posed
+from any2track_envs.motion.clip import Motion, lowest_heights, posed
 from any2track_envs.robot import CONTROL_HZ, JOINT_RANGE
+from any2track_envs.state import State
 
 _BLEND_FRAMES = 2
 _CROUCH = 0.45  # m, of the pelvis above the lowest point
 
 
-def lowest_heights(motion: Motion) -> np.ndarray:
-    """Of the body's lowest point in each frame, in m."""
-    state = posed(motion.qpos)
-    return (state.height + state.pose.rise).min(axis=1)
-
-
-def on_feet(motion: Motion) -> np.ndarray:
+def on_feet(state: State) -> np.ndarray:
     """The frames that say where the floor is. A lying body often dips or floats, by its retargeter's error."""
-    return motion.qpos[:, 2] - lowest_heights(motion) > _CROUCH
+    return state.height[:, 0] - lowest_heights(state) > _CROUCH
 
 
 def grounded(motion: Motion) -> Motion:
     """Shifted so that it usually touches the floor, and lifted where it still dips in. Jumps keep their height."""
-    heights, standing = lowest_heights(motion), on_feet(motion)
+    state = posed(motion.qpos)
+    heights, standing = lowest_heights(state), on_feet(state)
     return out_of_floor(_raised(motion, -np.percentile(heights[standing] if standing.any() else heights, 30)))
 
 
 def out_of_floor(motion: Motion) -> Motion:
-    depth = maximum_filter1d(np.maximum(-lowest_heights(motion), 0), 2 * _BLEND_FRAMES + 1)
+    depth = maximum_filter1d(np.maximum(-lowest_heights(posed(motion.qpos)), 0), 2 * _BLEND_FRAMES + 1)
     return _raised(motion, gaussian_filter1d(depth, _BLEND_FRAMES, radius=_BLEND_FRAMES))
 
 
