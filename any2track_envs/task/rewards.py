@@ -18,6 +18,7 @@ _ARMS, _BELOW_ARMS = slice(_TORSO + 1, None), slice(0, _TORSO + 1)
 _RANGE_CENTRE = JOINT_RANGE.mean(axis=1)
 _SOFT_HALF_RANGE = 0.95 * (JOINT_RANGE[:, 1] - _RANGE_CENTRE)
 _PLANTED_SPEED = 0.15  # m/s
+_RESTING_SPEED = 1.0  # rad/s, the norm over all joints
 _ALIGNED = np.array([1, 0], np.float32)
 
 
@@ -64,6 +65,12 @@ def feet_slip(step: Step) -> Array:
     return _flat(mine * ((goal * goal).sum(2) < _PLANTED_SPEED**2)[:, :, None])
 
 
+def fidgeting(step: Step) -> Array:
+    """The change of action, for as long as the reference rests. There it only passes sensor noise on to the motors."""
+    speeds = step.reference.joint_vel
+    return (step.action - step.last_action) / (1 + (speeds * speeds).sum(1)[:, None] / _RESTING_SPEED**2)
+
+
 def joint_position_limit(step: Step) -> Array:
     robot = step.robot
     excess = abs(robot.joint_pos - robot.constant(_RANGE_CENTRE)) - robot.constant(_SOFT_HALF_RANGE)
@@ -93,6 +100,7 @@ _TERMS: dict[str, Callable[[Step], Array]] = {
     "feet_height": lambda s: s.robot.feet_height - s.reference.feet_height,
     "feet_slip": feet_slip,
     "action_rate": lambda s: s.action - s.last_action,
+    "fidgeting": fidgeting,
     "target_rate": lambda s: s.target - s.last_target,
     "joint_velocity_rate": lambda s: (s.robot.joint_vel - s.last_joint_vel) * CONTROL_HZ,
     "torque": lambda s: s.torque,

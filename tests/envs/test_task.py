@@ -10,7 +10,7 @@ from any2track_envs.config import TABLE_II
 from any2track_envs.state import State, state_vectors
 from any2track_envs.task.errors import heading_error
 from any2track_envs.task.observations import OBSERVATIONS
-from any2track_envs.task.rewards import Scorer, Step
+from any2track_envs.task.rewards import REWARDS, Scorer, Step
 from tests.helpers import forward, local_links, make, random_pose, turned, yaw
 
 seeds = st.integers(0, 2**32)
@@ -124,6 +124,14 @@ def test_the_goal_is_the_next_frame(clips):
     env, qpos = make(observations=["joint_position_error", "gravity"]), clips["walk"].qpos
     observation, _ = env.reset(options={"clip": "walk", "frame": 100})
     np.testing.assert_allclose(observation, np.r_[qpos[101, 7:] - qpos[100, 7:], 0, 0, -1], atol=1e-6)
+
+
+@pytest.mark.parametrize(("joint_speed", "counted"), [(0, 1), (1, 1 / 2), (7, 1 / 50)])
+def test_fidgeting_counts_only_while_the_reference_rests(joint_speed, counted):
+    qpos, _ = random_pose(np.random.default_rng(0))
+    robot, goal = state_of(qpos, np.ones(35)), state_of(qpos, joint_speed * np.eye(35)[9])
+    step = Step(robot, goal, np.full((1, 29), 0.3), np.full((1, 29), 0.1), None, None, None)
+    np.testing.assert_allclose(REWARDS["fidgeting"](step), np.full((1, 29), 0.2 * counted), rtol=1e-6)
 
 
 @given(seeds)
