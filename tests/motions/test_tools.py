@@ -101,6 +101,25 @@ def test_a_folder_is_filled_up_and_one_bad_clip_spares_the_rest(clips, here, cap
     assert [motion.name for motion in load_motions("out")] == ["a", "good"]
 
 
+def test_namesakes_and_files_of_several_clips_go_on_after_an_interruption(clips, here):
+    save_motion("in/walk.npz", clips["walk"])
+    joblib.dump({"first": asap(clips["wave"].qpos), "second": asap(clips["squat"].qpos)}, "in/both.pkl")
+    joblib.dump({"walk": asap(clips["turn"].qpos)}, "in/walk.pkl")
+    assert motions("convert", "in", "out") == 0
+    whole = {path.name: len(load_motion(path)) for path in (here / "out").iterdir()}
+    for lost in ("walk_2.npz", "second.npz"):
+        (here / "out" / lost).unlink()
+    assert motions("convert", "in", "out") == 0
+    assert {path.name: len(load_motion(path)) for path in (here / "out").iterdir()} == whole
+
+
+def test_a_clip_that_ends_before_the_trim_spares_the_others_in_its_file(clips, here, capsys):
+    joblib.dump({"long": asap(clips["walk"].qpos), "short": asap(clips["walk"].qpos[:40])}, "in/both.pkl")
+    assert motions("convert", "in", "out", "--trim", "1", "2") == 0
+    assert [motion.duration for motion in load_motions("out")] == [1]
+    assert "before 1 s: short" in capsys.readouterr().err
+
+
 def test_clips_of_one_name_or_a_hostile_name_land_inside_the_folder(clips, here):
     clip = asap(clips["wave"].qpos)
     joblib.dump({"a/x": clip, "b/x": clip, "..": clip, "../../y?": clip}, "in/set.pkl")

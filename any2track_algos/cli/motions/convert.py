@@ -42,9 +42,19 @@ def _mended(arguments: argparse.Namespace, alone: bool, path: Path) -> list[tupl
     """Each clip, with the scene that it is to be dropped for."""
     with warnings.catch_warnings(action="ignore" if arguments.ground else "always", category=OffFloorWarning):
         found = read_file(path, arguments.fps, arguments.quaternion, arguments.joint_order, alone, skip_bad_clips=True)
-    with within(path):
-        motions = [trimmed(clip.motion, *arguments.trim) if arguments.trim else clip.motion for clip in found]
+    motions = [clip.motion for clip in found]
+    if arguments.trim:
+        motions = _trimmed(path, motions, *arguments.trim)
     return [
         (grounded(motion) if arguments.ground else motion, assess(motion).scene if arguments.drop_scenes else None)
         for motion in motions
     ]
+
+
+def _trimmed(path: Path, motions: list[Motion], start: float, end: float) -> list[Motion]:
+    """One clip that ends too early does not cost a file its others."""
+    reaching = [motion for motion in motions if motion.duration > start] or motions
+    if short := [motion.name for motion in motions if motion not in reaching]:
+        warnings.warn(f"{path}: skipped what ends before {start:g} s: {', '.join(short)}", stacklevel=1)
+    with within(path):
+        return [trimmed(motion, start, end) for motion in reaching]

@@ -3,6 +3,7 @@
 import argparse
 import os
 import re
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
@@ -28,7 +29,9 @@ class Output:
         self._sources, self._written = {source.resolve() for source in sources}, set[str]()
         self._suffix = self.path.suffix.lower()
         if self._suffix in _FILES:
-            self._check_free(self.path)
+            self._check_no_source(self.path)
+            if self.path.exists() and not self._overwrite:
+                raise FileExistsError(f"{self.path} exists; choose another OUT, or pass --overwrite")
         if self._suffix in CLIP_SUFFIXES and len(sources) > 1:
             raise ValueError(
                 f"{self.path} holds one clip; for {len(sources)} files give a folder or a {pack.SUFFIX} file"
@@ -40,8 +43,13 @@ class Output:
         for folder in (Path(source).expanduser().resolve() for source in arguments.sources):
             if folder.is_dir() and self.path.resolve().is_relative_to(folder):
                 raise ValueError(f"{self.path} is within one of the sources, which would then hold each clip twice")
-        # So the same command goes on after an interruption.
-        self.unwritten = [source for source in sources if self._overwrite or not self._has(source)]
+        # So the same command goes on after an interruption. Of walk.csv and walk.pkl, either may have been reached.
+        namesakes = Counter(self._path_of(source, source.stem.lower()) for source in sources)
+        self.unwritten = [
+            source
+            for source in sources
+            if self._overwrite or namesakes[self._path_of(source, source.stem.lower())] > 1 or not self._has(source)
+        ]
         if done := len(sources) - len(self.unwritten):
             print(f"Left as they are, since {self.path} already has them: {done} files. --overwrite redoes them.")
 
@@ -64,7 +72,10 @@ class Output:
                 print(f"Its name does not say that it has {LAFAN1_FPS} fps, so read it with --fps {LAFAN1_FPS}.")
         else:
             for source, motion in clips:
-                save_motion(self._place(source, motion), counted(motion))
+                if (path := self._place(source, motion)).exists() and not self._overwrite:
+                    print(f"Left as it is: {path}. --overwrite redoes it.")
+                else:
+                    save_motion(path, counted(motion))
         print(f"Clips written to {self.path}: {len(durations)}, lasting {sum(durations) / 60:.1f} minutes.")
 
     def _has(self, source: Path) -> bool:
@@ -79,13 +90,11 @@ class Output:
         path, copies = self._path_of(source, motion.name), 1
         while str(path).lower() in self._written:  # as from walk.csv and walk.pkl
             path = self._path_of(source, f"{motion.name[:190]}_{(copies := copies + 1)}")
-        self._check_free(path)
+        self._check_no_source(path)
         self._written.add(str(path).lower())
         path.parent.mkdir(parents=True, exist_ok=True)
         return path
 
-    def _check_free(self, path: Path) -> None:
+    def _check_no_source(self, path: Path) -> None:
         if path.resolve() in self._sources:
             raise FileExistsError(f"{path} is one of the sources, which are never changed; choose another OUT")
-        if path.exists() and not self._overwrite:
-            raise FileExistsError(f"{path} exists; choose another OUT, or pass --overwrite")
