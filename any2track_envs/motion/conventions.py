@@ -17,15 +17,17 @@ _ISAAC = [0, 6, 12, 1, 7, 13, 2, 8, 14, 3, 9, 15, 22, 4, 10, 16, 23, 5, 11, 17, 
 JOINT_ORDERS = {"mujoco": np.arange(NUM_JOINTS), "isaac": np.argsort(_ISAAC)}
 
 LAFAN1_FPS = 30
-_LAFAN1_NAME = re.compile(r"(dance|fallAndGetUp|fight|fightAndSports|jumps|run|sprint|walk)\d_subject\d", re.IGNORECASE)
+LAFAN1_NAME = re.compile(r"(dance|fallAndGetUp|fight|fightAndSports|jumps|run|sprint|walk)\d_subject\d", re.IGNORECASE)
 _RATE_IN_NAME = re.compile(
     r"(?<!\d)fps_?(\d+(?:\.\d+)?)|(?<![\d.])(\d+(?:\.\d+)?)(?:_?hz|fps|_fps(?!_?\d))|poses_(\d+)_jpos|_([1-9]\d+)_jpos",
     re.IGNORECASE,
 )
+_NTSC_POINT = re.compile(r"(?<=29)_(?=97)|(?<=59)_(?=94)|(?<=23)_(?=976)|(?<=119)_(?=88)")
 _SAMPLES = 60
 # A wrong reading's misfit is usually several times the right one's. The margins, in m, come from windows of LAFAN1.
 _AS_GOOD, _CLEARLY_BETTER, _NOISE = 1.25, 1.5, 0.01
 _FLOOR_SLACK, _LYING_SLACK, _LYING_HEIGHT = 0.03, 0.12, 0.4  # retargeted falls dip and float
+_MOST_EXCESS = 0.25  # rad, summed over the joints, in most frames
 _FAR, _ON_BODIES = 0.12, 0.03
 
 
@@ -67,6 +69,11 @@ def choose_reading(
     chosen = (None if insist else _decided(every, misfits)) or _decided(allowed, misfits)
     if recording.links is not None and (distance := misfits[chosen or allowed[0]].absolute) > _ON_BODIES:
         raise ValueError(f"its stored bodies are {distance:.2f} m from where a G1 has them, with its joints read so")
+    if chosen and not joint_order and _far_past_limits(recording, chosen):
+        raise ValueError(
+            "its joints are far past their limits in mujoco's order and in isaac's. Name them, as a CSV's header "
+            "does, or insist with joint_order= (--joint-order)"
+        )
     if not chosen:
         raise ValueError(
             "the data do not say how to read it. Say whether its quaternions are xyzw or wxyz, and its joints in "
@@ -74,6 +81,11 @@ def choose_reading(
             "or `any2track motions convert` with --quaternion and --joint-order"
         )
     return chosen
+
+
+def _far_past_limits(recording: Recording, reading: Reading) -> bool:
+    guessed = reading.joint_order != "named" and recording.links is None
+    return guessed and np.median(limit_excess(reading.of(recording.poses)).sum(axis=1)) > _MOST_EXCESS
 
 
 def _decided(readings: list[Reading], misfits: dict[Reading, _Misfit]) -> Reading | None:
@@ -91,6 +103,8 @@ def _decided(readings: list[Reading], misfits: dict[Reading, _Misfit]) -> Readin
 def choose_rate(recording: Recording, name: str, fps: float | None, insist: bool) -> tuple[float, str]:
     """The rate, and where it is from. To `insist` on `fps` refuses a name that contradicts it."""
     if recording.fps is not None:
+        if 0 < recording.fps < 1:
+            raise ValueError(f"its rate is {recording.fps:g} fps; is that the time between frames?")
         return recording.fps, "the file"
     if (implied := rate_in_name(name)) is not None:
         if insist and fps not in (None, implied):
@@ -104,8 +118,9 @@ def choose_rate(recording: Recording, name: str, fps: float | None, insist: bool
 
 
 def rate_in_name(name: str) -> float | None:
-    stated = _RATE_IN_NAME.search(name)
-    return float(stated[stated.lastindex or 0]) if stated else LAFAN1_FPS if _LAFAN1_NAME.match(name) else None
+    """None if it states none, or two."""
+    stated = {float(rate[rate.lastindex or 0]) for rate in _RATE_IN_NAME.finditer(_NTSC_POINT.sub(".", name))}
+    return stated.pop() if len(stated) == 1 else LAFAN1_FPS if LAFAN1_NAME.match(name) and not stated else None
 
 
 def name_with_rate(name: str, fps: float) -> str:

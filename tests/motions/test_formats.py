@@ -261,3 +261,41 @@ def test_real_files_stand_upright_and_agree_with_their_twins():
         assert abs(motion.qpos[:, 7:] - motion.qpos[:, 7:].clip(*robot.JOINT_RANGE.T)).mean() < 1e-3, motion
     isaac, csv = (motion for motion in motions if motion.name.startswith("G1_Take_102"))
     assert_same(isaac, csv.qpos, atol=0.02)
+
+
+@pytest.mark.parametrize("as_stored", [list, np.array])
+def test_names_in_a_pickle_decide_the_joints(as_stored, clips, tmp_path):
+    qpos, kept = clips["kick"].qpos, np.r_[22:27, 15:20, 12, 6:12, :6]  # Unitree's 23-joint G1, right side first
+    names = as_stored([f"{robot.JOINT_NAMES[joint]}_joint" for joint in kept])
+    values = {"root_pos": qpos[:, :3], "root_rot": qpos[:, XYZW[3:7]], "dof_pos": qpos[:, 7 + kept], "fps": 50}
+    (tmp_path / "a.pkl").write_bytes(pickle.dumps(values | {"joint_names": names}))
+    np.testing.assert_allclose(load_motion(tmp_path / "a.pkl").qpos[:, 7 + kept], qpos[:, 7 + kept])
+
+
+def test_frames_with_no_values_are_not_spliced_out_but_spacers_are(clips, tmp_path):
+    rows, path = [",".join(map(str, pose)) for pose in clips["walk"].qpos[:, XYZW]], tmp_path / "a_50fps.csv"
+    path.write_text("\n".join([*rows[:100], *["," * 35] * 3, *rows[100:], ""]))
+    np.testing.assert_allclose(load_motion(path).qpos, clips["walk"].qpos, atol=1e-9)
+    path.write_text("\n".join([*rows[:100], *["," * 35] * 5, *rows[105:], ""]))
+    with pytest.raises(ValueError, match="line 101 has no values"):
+        load_motion(path)
+
+
+def test_joints_in_a_third_order_are_refused(clips, tmp_path):
+    columns = np.r_[XYZW[:7], 7 + np.argsort(robot.JOINT_NAMES)]
+    np.savetxt(tmp_path / "a_50fps.csv", clips["squat"].qpos[:, columns], delimiter=",")
+    with pytest.raises(ValueError, match="joint_order"):
+        load_motion(tmp_path / "a_50fps.csv")
+
+
+@pytest.mark.parametrize(("name", "rate"), [("a_29_97fps", 29.97), ("a_01_30fps", 30), ("a_120fps_to_30fps", None)])
+def test_rates_in_awkward_names(name, rate):
+    assert rate_in_name(name) == rate
+
+
+def test_notes_in_a_folder_are_passed_over(clips, tmp_path):
+    np.save(tmp_path / "walk_50fps.npy", clips["walk"].qpos[:, XYZW])
+    np.save(tmp_path / "info.npy", {"a": 1})
+    (tmp_path / "meta.csv").write_text("name,seconds\nwalk,8\n")
+    with pytest.warns(UserWarning, match="passed over"):
+        assert [motion.name for motion in load_motions(tmp_path)] == ["walk_50fps"]

@@ -106,11 +106,19 @@ def test_namesakes_and_files_of_several_clips_go_on_after_an_interruption(clips,
     joblib.dump({"first": asap(clips["wave"].qpos), "second": asap(clips["squat"].qpos)}, "in/both.pkl")
     joblib.dump({"walk": asap(clips["turn"].qpos)}, "in/walk.pkl")
     assert motions("convert", "in", "out") == 0
-    whole = {path.name: len(load_motion(path)) for path in (here / "out").iterdir()}
-    for lost in ("walk_2.npz", "second.npz"):
+    whole = {path.name: len(load_motion(path)) for path in here.glob("out/**/*.npz")}
+    for lost in ("walk_pkl.npz", "both/second.npz"):
         (here / "out" / lost).unlink()
     assert motions("convert", "in", "out") == 0
-    assert {path.name: len(load_motion(path)) for path in (here / "out").iterdir()} == whole
+    assert {path.name: len(load_motion(path)) for path in here.glob("out/**/*.npz")} == whole
+
+
+def test_a_file_that_was_skipped_at_first_does_not_take_another_s_place(clips, here):
+    np.savetxt("in/walk.csv", clips["walk"].qpos[:, np.r_[:3, 4, 5, 6, 3, 7:36]], delimiter=",")
+    joblib.dump({"walk": asap(clips["squat"].qpos)}, "in/walk.pkl")
+    assert motions("convert", "in", "out") == 1
+    assert motions("convert", "in", "out", "--fps", "50") == 0
+    assert [len(motion) for motion in load_motions("out")] == [len(clips["walk"]), len(clips["squat"])]
 
 
 def test_a_clip_that_ends_before_the_trim_spares_the_others_in_its_file(clips, here, capsys):
@@ -124,7 +132,7 @@ def test_clips_of_one_name_or_a_hostile_name_land_inside_the_folder(clips, here)
     clip = asap(clips["wave"].qpos)
     joblib.dump({"a/x": clip, "b/x": clip, "..": clip, "../../y?": clip}, "in/set.pkl")
     assert motions("convert", "in", "out") == 0
-    assert sorted(path.name for path in here.glob("out/*")) == ["_..npz", "x.npz", "x_2.npz", "y_.npz"]
+    assert sorted(path.name for path in here.glob("out/set/*")) == ["_..npz", "x.npz", "x_2.npz", "y_.npz"]
 
 
 def test_a_pack_is_the_library_of_its_clips_and_is_shared_not_copied(clips, here):

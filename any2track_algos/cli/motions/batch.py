@@ -52,7 +52,7 @@ class Batch(Generic[T]):
 
     def exit_code(self) -> int:
         if self.failures:
-            print(f"{self.failures} of {len(self._paths)} files could not be read.", file=sys.stderr)
+            print(f"{self.failures} of {len(self._paths)} files were skipped.", file=sys.stderr)
         return 1 if self.failures else 0
 
     def _outcomes(self) -> Iterator[tuple[T | Exception, list[str]]]:

@@ -24,9 +24,6 @@ def run(parser: argparse.ArgumentParser, words: Sequence[str]) -> int:
     check_names("role", joints, ROLES)
     paths = [path for source in arguments.sources for path in find_files(source, SUFFIXES)]
     output = Output(arguments, paths)
-    output.write(
-        batch := Batch(
-            "retargeting", partial(retarget, fps=arguments.fps, joints=joints, up=arguments.up), output.unwritten
-        )
-    )
+    work = partial(retarget, fps=arguments.fps, joints=joints, up=arguments.up, alone=len(paths) == 1)
+    output.write(batch := Batch("retargeting", work, output.unwritten))
     return batch.exit_code()

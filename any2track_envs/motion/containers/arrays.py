@@ -10,6 +10,8 @@ from typing import Any
 
 import numpy as np
 
+from any2track_envs.motion.recording import UnknownFormatError
+
 MAX_UNPACKED_BYTES = 2**30
 _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, MemoryError, TokenError, NotImplementedError, RuntimeError)
 
@@ -32,6 +34,10 @@ def read_npy(path: Path) -> np.ndarray:
             return np.lib.format.read_array(file, allow_pickle=False)
     except _DAMAGE as error:
         raise ValueError(f"damaged npy file: {error}") from None
+    except ValueError as error:
+        if "allow_pickle" not in str(error):
+            raise
+        raise UnknownFormatError("it holds pickled objects, which are not read; a motion is (frames, 36)") from None
 
 
 def numbers(values: Mapping[str, Any], key: str, *shape: int | tuple[int, ...] | None) -> np.ndarray:
@@ -63,6 +69,8 @@ def number(values: Mapping[str, Any], key: str) -> float | None:
 def names(values: Mapping[str, Any], key: str) -> list[str] | None:
     """None if the file has none, or only as pickled objects."""
     value = _unless_pickled(values, key)
+    if isinstance(value, list | tuple) and all(isinstance(name, str) for name in value):
+        return list(value)
     return value.astype(str).ravel().tolist() if isinstance(value, np.ndarray) and value.dtype.kind in "SU" else None
 
 

@@ -14,12 +14,13 @@ from typing import Any, ClassVar
 import numpy as np
 
 from any2track_envs.motion.recording import UnknownFormatError
+from any2track_envs.validation import within
 
-_PLAIN_DTYPE = re.compile(r"[biuf]\d+")
+_PLAIN_DTYPE = re.compile(r"[biufU]\d+")
 
 
 class _Dtype:
-    """`plain` is None for text, records and objects, which no motion needs."""
+    """`plain` is None for bytes, records and objects, which no motion needs."""
 
     def __init__(self, code: str, *_: Any) -> None:
         self.code, self.plain = code, np.dtype(code) if _PLAIN_DTYPE.fullmatch(code) else None
@@ -55,7 +56,8 @@ class _JoblibArray(_Array):
 def _from_buffer(data: Any, dtype: _Dtype, shape: tuple[int, ...], order: Any = "C") -> np.ndarray | None:
     if dtype.plain is None:
         return None
-    return np.frombuffer(_bytes(data) if isinstance(data, str) else data, dtype.plain).reshape(shape, order=order)
+    with within("damaged or cut-off pickle"):
+        return np.frombuffer(_bytes(data) if isinstance(data, str) else data, dtype.plain).reshape(shape, order=order)
 
 
 def _bytes(text: str = "", _: str = "latin1") -> bytes:

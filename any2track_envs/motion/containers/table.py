@@ -8,7 +8,10 @@ import charset_normalizer
 import numpy as np
 
 from any2track_envs.motion.clip import POSE_SIZE
+from any2track_envs.motion.recording import UnknownFormatError
 
+_FEWEST_CELLS = 8  # a table with fewer is some list or note, and no damaged motion
+_JUMP = 2.5  # times the frames' movement on either side
 _NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?|[-+]?(nan|inf)", re.IGNORECASE)
 _BLANK_OR_COMMENT = re.compile(r'[\s,;|"]*$|\s*#(?![A-Z/0]+[!?,;\t])')  # a spreadsheet's #N/A or #VALUE! is no comment
 
@@ -24,6 +27,8 @@ def read_table(path: Path) -> tuple[list[str], np.ndarray]:
     widest = max(lines.values(), key=len, default="")
     separator = next((mark for mark in ";\t|," if widest.count(mark) > 1), " ")
     first = next((n for n, line in lines.items() if _is_data(_cells(line, separator))), None)
+    if lines and len(_cells(widest, separator)) < _FEWEST_CELLS:
+        raise UnknownFormatError("its rows are far too short; expected 36 values a row")
     if first is None:
         raise ValueError("no rows of numbers; expected 36 values a row (position, xyzw quaternion, 29 joints)")
     above = [_cells(line.lstrip("#"), separator) for line in all_lines[: first - 1]]
@@ -34,11 +39,20 @@ def read_table(path: Path) -> tuple[list[str], np.ndarray]:
     if text[-1].isalnum() or text[-1] in ".,-+":
         _check_last_cell([_cells(rows[number], separator)[-1] for number in sorted(rows)[-20:]])
     try:
-        return header, np.loadtxt(
-            rows.values(), delimiter=separator.strip(" ") or None, quotechar='"', comments=None, ndmin=2
-        )
+        table = np.loadtxt(rows.values(), delimiter=separator.strip(" ") or None, quotechar='"', comments=None, ndmin=2)
     except ValueError as error:
         raise ValueError(_first_fault(rows, separator) or error) from None
+    _check_gaps(table, list(rows), all_lines, separator)
+    return header, table
+
+
+def _check_gaps(table: np.ndarray, numbers: list[int], lines: list[str], separator: str) -> None:
+    """A row of empty cells is a spreadsheet's spacer, or a frame that pandas had no values for. A jump tells which."""
+    moves = np.pad(np.abs(np.diff(table, axis=0)).sum(axis=1), 1)
+    for row in np.flatnonzero(np.diff(numbers) > 1):
+        empty_cells = separator != " " and lines[numbers[row]].startswith(separator)
+        if empty_cells and moves[row + 1] > _JUMP * max(moves[row], moves[row + 2]) > 0:
+            raise ValueError(f"line {numbers[row] + 1} has no values, and the motion jumps there: frames are missing")
 
 
 def _check_last_cell(column: list[str]) -> None:

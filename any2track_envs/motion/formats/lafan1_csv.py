@@ -16,7 +16,9 @@ def read(header: list[str], table: np.ndarray) -> Recording:
     if table.shape[1] == POSE_SIZE + 1 and (np.diff(table[:, 0]) == 1).all():  # a frame counter
         header, table = header[-POSE_SIZE:], table[:, 1:]
     if table.shape[1] != POSE_SIZE:
-        hint = "; remove a time column and pass its rate as fps" if table.shape[1] == POSE_SIZE + 1 else ""
+        hint = (
+            "; the first must count frames without a gap, or else be removed" if table.shape[1] == POSE_SIZE + 1 else ""
+        )
         raise ValueError(f"rows have {table.shape[1]} values; expected 36 (position, xyzw quaternion, 29 joints){hint}")
     names, root, joints = [cell.lower() for cell in header], list(range(7)), list(range(7, POSE_SIZE))
     if named_joints := any(map(joint_named, names)):

@@ -1,5 +1,6 @@
 """The few joints of a skeleton that the robot follows, with z up."""
 
+import warnings
 from collections.abc import Mapping
 from typing import NamedTuple
 
@@ -38,27 +39,42 @@ class Human(NamedTuple):
     fps: float
 
 
-def find_human(skeleton: Skeleton, joints: Mapping[str, str], up: str | None) -> Human:
-    """`joints` gives the skeleton's name for any of `ROLES` that its spelling does not."""
+def find_human(skeleton: Skeleton, joints: Mapping[str, str], up: str | None, alone: bool = True) -> Human:
+    """`joints` gives the skeleton's name for any of `ROLES` that its spelling does not.
+
+    Unless its file is read `alone`, what is given may be meant for others, and yields to its names and data.
+    """
     check_names("up axis", filter(None, [up]), _TO_Z_UP)
+    joints = {role: name for role, name in joints.items() if alone or name in skeleton.names}
     pairs = _find_roles(skeleton, joints).reshape(2, -1).T
     hips, knees, ankles, shoulders, _, _ = pairs
     if not all(ankle in skeleton.parents for ankle in ankles):
         raise ValueError("each ankle needs a toe or an End Site after it")
     toes = [list(skeleton.parents).index(ankle) for ankle in ankles]
     step = max(int(np.ceil(skeleton.fps / _MOST_FPS - 0.01)), 1)
-    frames, axes = slice(int(_starts_at_rest(skeleton)), None, step), _TO_Z_UP[up or skeleton.up]
+    frames, axes = slice(int(_starts_at_rest(skeleton)), None, step), _TO_Z_UP[_up_axis(skeleton, pairs, up, alone)]
     places, turns = skeleton.places[frames][..., axes], skeleton.turns[frames][..., axes, :]
     if len(places) < 2:
         raise ValueError("it is too short")
-    spine = places[:, shoulders].mean(axis=1) - places[:, hips].mean(axis=1)
-    lean = (spine / np.linalg.norm(spine, axis=1, keepdims=True).clip(1e-9)).mean(axis=0)
-    if not up and lean[0 if skeleton.up == "y" else 1] > max(lean[2], 0) + 0.3:  # along the other format's axis
-        raise ValueError(f"the body lies on its side with {skeleton.up} up; say which axis is up, with --up y or z")
     trunk = [turns[:, skeleton.common_ancestor(*pair)] for pair in (hips, shoulders)]
     return Human._make(
         [*(places[:, pair] for pair in (*pairs, toes)), turns[:, knees], turns[:, ankles], *trunk, skeleton.fps / step]
     )
+
+
+def _up_axis(skeleton: Skeleton, pairs: np.ndarray, given: str | None, alone: bool) -> str:
+    hips, _, _, shoulders, _, _ = pairs
+    spine = skeleton.places[:, shoulders].mean(axis=1) - skeleton.places[:, hips].mean(axis=1)
+    lean = dict(zip("xyz", (spine / np.linalg.norm(spine, axis=1, keepdims=True).clip(1e-9)).mean(axis=0), strict=True))
+    up = given or skeleton.up
+    if lean["z" if up == "y" else "y"] <= max(lean[up], 0) + 0.3:
+        return up
+    if not given:
+        raise ValueError(f"the body lies on its side with {up} up; say which axis is up, with --up y or z")
+    if not alone and up != skeleton.up:
+        return skeleton.up
+    warnings.warn(f"with {up} up, the body lies down for most of the clip", stacklevel=4)
+    return up
 
 
 def _find_roles(skeleton: Skeleton, given: Mapping[str, str]) -> np.ndarray:

@@ -22,14 +22,16 @@ def retarget(
     *,
     joints: Mapping[str, str] | None = None,
     up: str | None = None,
+    alone: bool = True,
 ) -> Motion:
     """The G1's version of a BVH or AMASS file. `fps` is for a file that does not state its rate.
 
     `joints` names the joints of an unknown skeleton, like {"left_knee": "L_Calf"}; `up` is the world's axis, y or z.
+    For one of many files that need not be alike, `alone=False` applies those two only where they fit.
     """
     check_file(path := Path(path).expanduser(), SUFFIXES)
     with within(path):
         skeleton = bvh.read(path) if path.suffix.lower() == ".bvh" else smpl.read(path, fps)
         check_rate(skeleton.fps)
-        human = find_human(skeleton, joints or {}, up)
+        human = find_human(skeleton, joints or {}, up, alone)
         return out_of_floor(within_limits(Motion(solve(goals_for(human), human.fps), human.fps, path.stem)))

@@ -81,6 +81,8 @@ def _aims(goals: Goals) -> list[tuple[mink.FrameTask | mink.RelativeFrameTask, n
     def on_torso(link: str) -> mink.RelativeFrameTask:
         return mink.RelativeFrameTask(link, "body", "torso_link", "body", 5, 0)
 
+    # A turn that costs nothing still bends a task's error, so it must not depend on where the body faces.
+    unturned = np.broadcast_to(np.eye(3), goals.pelvis_turn.shape)
     aims: list[tuple[mink.FrameTask | mink.RelativeFrameTask, np.ndarray]] = [
         (in_world("pelvis", 5, 2), targets(goals.pelvis, goals.pelvis_turn)),
         (in_world("torso_link", 0, 1.5), targets(goals.pelvis, goals.torso_turn)),
@@ -89,7 +91,7 @@ def _aims(goals: Goals) -> list[tuple[mink.FrameTask | mink.RelativeFrameTask, n
         aims += [
             (in_world(f"{side}_ankle_roll_link", 50, 4), targets(goals.feet[:, i], goals.feet_turn[:, i])),
             (in_world(f"{side}_knee_link", 2, 0), targets(goals.knees[:, i])),
-            (on_torso(f"{side}_elbow_link"), targets(goals.elbows[:, i])),
-            (on_torso(f"{side}_wrist_yaw_link"), targets(goals.wrists[:, i])),
+            (on_torso(f"{side}_elbow_link"), targets(goals.elbows[:, i], unturned)),
+            (on_torso(f"{side}_wrist_yaw_link"), targets(goals.wrists[:, i], unturned)),
         ]
     return aims
