@@ -9,11 +9,12 @@ if TYPE_CHECKING:
     from any2track_algos.common.sb3 import SB3Env
     from any2track_algos.common.settings import ReplaySettings
     from any2track_algos.deploy.controller import Controller
+    from any2track_algos.deploy.export import export
     from any2track_algos.method import Method, Stage
     from any2track_algos.plugins import load_policy
     from any2track_algos.training import train
 
-__all__ = ["Algorithm", "Controller", "Method", "ReplaySettings", "SB3Env", "Stage", "load_policy", "train"]
+__all__ = ["Algorithm", "Controller", "Method", "ReplaySettings", "SB3Env", "Stage", "export", "load_policy", "train"]
 __getattr__ = lazy_exports(
     __name__,
     Algorithm="algorithm",
@@ -22,6 +23,7 @@ __getattr__ = lazy_exports(
     ReplaySettings="common.settings",
     SB3Env="common.sb3",
     Stage="method",
+    export="deploy.export",
     load_policy="plugins",
     train="training",
 )

@@ -1,7 +1,7 @@
 """The base of everything that `train` can run, in any framework."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar
 
 from any2track_algos.common.budget import Budget
@@ -9,6 +9,7 @@ from any2track_algos.common.run_folder import RunFolder
 from any2track_algos.common.settings import AlgorithmSettings
 from any2track_algos.common.training_envs import TrainingEnvs
 from any2track_envs.config import Config
+from any2track_envs.motion.clip import Motion
 
 
 class Algorithm(ABC):
@@ -21,12 +22,16 @@ class Algorithm(ABC):
     added_observations: ClassVar[tuple[str, ...]] = ()  # follow whichever terms the user chooses
     privileged: ClassVar[bool] = False  # whether `envs` give a dict of "policy" and "privileged" observations
     resumes: ClassVar[bool] = False
+    takes_init: ClassVar[bool] = True  # where its settings have an `init`
 
     def __init__(self, settings: Any) -> None:
         self.settings = settings
 
     def check(self, config: Config) -> None:  # noqa: B027
         """Raise a `ValueError` for a task that it cannot learn."""
+
+    def check_motions(self, config: Config, motions: Sequence[Motion]) -> None:  # noqa: B027
+        """Likewise for its clips."""
 
     @abstractmethod
     def train(self, envs: TrainingEnvs, budget: Budget, run_folder: RunFolder) -> None:

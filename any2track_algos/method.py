@@ -1,6 +1,6 @@
 """The base of every adaptation method: what the policy sees, and what else it learns. An optimizer does the rest."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar, NamedTuple, Self
 
 import torch
@@ -55,6 +55,9 @@ class Method(nn.Module):
     training_only: ClassVar[tuple[str, ...]] = ()  # modules that the saved policy leaves out
     stateless: ClassVar[bool] = False  # no call changes the module or draws at random, so threads may share it
     has_frozen_base: ClassVar[bool] = False  # its tracker is a whole policy by itself, which `init` may take
+    takes_init: ClassVar[bool] = True  # false if its own observations or actions are what define it
+    task_defaults: ClassVar[Mapping[str, Any]] = {}  # where it departs from the task that the methods share
+    optimizer_defaults: ClassVar[Mapping[str, Any]] = {}  # likewise for the settings of whichever optimizer has them
     _stage: Tensor
 
     def __init__(self, layout: Layout, settings: Any, embedding_size: int = 0) -> None:

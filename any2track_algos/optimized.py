@@ -1,5 +1,7 @@
 """A `Method` and its optimizer, together an `Algorithm`."""
 
+from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any, ClassVar
 
 from any2track_algos.common.budget import Budget
@@ -10,12 +12,14 @@ from any2track_algos.common.mlp_policy import MlpPolicy
 from any2track_algos.common.rounds import InRounds, Learner
 from any2track_algos.common.run_folder import POLICY, Arrays, RunFolder
 from any2track_algos.common.task import TASK
-from any2track_algos.common.tensors import load_arrays
+from any2track_algos.common.tensors import load_arrays, seed_everything
 from any2track_algos.common.training_envs import TrainingEnvs
+from any2track_algos.distillation.student import Student
 from any2track_algos.method import Method
 from any2track_algos.optimizers.bptt.settings import check_task
 from any2track_algos.optimizers.choice import settings_class
 from any2track_envs.config import Config, Task
+from any2track_envs.motion.clip import Motion
 
 
 def optimized(method: type, optimizer: str) -> Any:
@@ -27,9 +31,11 @@ def optimized(method: type, optimizer: str) -> Any:
         "__doc__": method.__doc__,
         "Settings": settings_class(method, optimizer) if valid else None,
         "added_observations": (FRAME_TERM,) if method.has_history else (),
+        "config": _Optimized.config | dict(method.task_defaults),
+        "takes_init": method.takes_init,
         "method": method,
     }
-    return type(method.__name__, (_Optimized,), members)
+    return type(method.__name__, (_Distilled if issubclass(method, Student) else _Optimized,), members)
 
 
 class _Optimized(InRounds):
@@ -78,3 +84,33 @@ class _Optimized(InRounds):
         load_arrays(deployed_tensors(method), arrays)
         method.requires_grad_(False).prepare_to_act()
         return method
+
+
+class _Distilled(_Optimized):
+    """The optimizer trains the teachers, and DAgger the student."""
+
+    def check(self, config: Config) -> None:
+        from any2track_algos.distillation.teachers import check_teachers
+
+        super().check(config)
+        check_teachers(self._student(config), config)
+
+    def check_motions(self, config: Config, motions: Sequence[Motion]) -> None:
+        self._student(config).check_motions(motions)
+
+    def train(self, envs: TrainingEnvs, budget: Budget, run_folder: RunFolder) -> None:
+        from any2track_algos.distillation.teachers import Interrupted, TeacherTraining
+
+        training = TeacherTraining(self._student(envs.config), envs, budget, run_folder)
+        with suppress(Interrupted):
+            self._teachers, self._start = training.train(), training.start
+            super().train(envs, budget, run_folder)
+
+    def start(self, envs: TrainingEnvs, budget: Budget, seed: int, saved: Arrays | None) -> Learner:
+        from any2track_algos.distillation.dagger import DaggerLearner
+
+        rng = seed_everything(seed, budget.steps)
+        return DaggerLearner(self._student(envs.config), self._teachers, self._start, envs, budget, rng, saved)
+
+    def _student(self, task: Task) -> Any:
+        return self._build(task)

@@ -50,6 +50,8 @@ def plan_run(
             raise ValueError("this run was given its motions as objects; pass them again to resume it")
         motions = stored.motions
     clips = load_motions(motions, fps)
+    if not stored:
+        found(settings).check_motions(config, clips)
     versions = [stored.versions, *stored.resumed_with] if stored else []
     versions += [] if _versions() in versions else [_versions()]
     plan = Plan(
@@ -95,6 +97,8 @@ def choose_settings(
     check_names("setting", given, [*Config.model_fields, *found.Settings.model_fields])
     inherited = {}
     if "init" in given and issubclass(found.Settings, MethodSettings):
+        if not found.takes_init:
+            raise ValueError("init: this method has observations or actions of its own, which that tracker lacks")
         given["init"] = str((RunFolder(given["init"]) if stored else RunFolder.find(given["init"])).path.absolute())
         if not stored:
             inherited = _inherited(given["init"])

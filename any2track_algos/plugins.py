@@ -11,6 +11,7 @@ from typing import Any
 from any2track_algos.algorithm import Algorithm
 from any2track_algos.common.run_folder import RunFolder
 from any2track_algos.common.settings import AlgorithmSettings
+from any2track_algos.deploy.onnx_policy import SUFFIX, OnnxPolicy
 from any2track_envs.config import Config, Task
 from any2track_envs.player import check_policy
 from any2track_envs.registry import installed, load_plugin
@@ -107,10 +108,15 @@ class TrainedPolicy:
 
 
 def load_policy(run: str | os.PathLike[str], *, oracle: bool = False) -> TrainedPolicy:
-    """The trained policy in a run folder, or a shipped one by name, as `evaluate` takes it. It carries its `task`.
+    """The policy in a run folder or an exported file, or a shipped one, as `evaluate` takes it, with its `task`.
 
     With `oracle`, it is the policy of the stage that reads privileged values, such as RMA's first.
     """
+    if (path := Path(run).expanduser()).suffix.lower() == SUFFIX and not path.is_dir():
+        if oracle:
+            raise ValueError(f"{path} has no oracle: an exported policy never has")
+        exported = OnnxPolicy.read(path)
+        return TrainedPolicy(exported, exported.task)
     folder = RunFolder.find(run)
     plan = folder.read_plan()
     found = find_algorithm(plan.method, plan.settings.get("optimizer"), may_import=False)

@@ -60,6 +60,22 @@ class LstmPolicy:
         actions, state = self._network.predict(observations, state, episode_start, deterministic=True)
         return np.tanh(actions), state
 
+    def to_module(self) -> nn.Module:
+        return _Step(self._network)
+
+
+class _Step(nn.Module):
+    """One robot's step, for export. Its state is the LSTM's two."""
+
+    def __init__(self, network: RecurrentActorCriticPolicy) -> None:
+        super().__init__()
+        self.network, self.state_size = network, 2 * network.lstm_output_dim
+
+    def forward(self, observation: Tensor, state: Tensor) -> tuple[Tensor, Tensor]:
+        network = self.network
+        output, memory = network.lstm_actor(network.features_extractor(observation)[None], state[None].chunk(2, dim=2))
+        return network.action_net(network.mlp_extractor.forward_actor(output[0])).tanh(), torch.cat(memory, dim=2)[0]
+
 
 class _Standardised(BaseFeaturesExtractor):
     def __init__(self, space: spaces.Box) -> None:

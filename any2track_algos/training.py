@@ -19,6 +19,7 @@ from any2track_algos.common.training_envs import TrainingEnvs
 from any2track_algos.planning import plan_run
 from any2track_algos.plugins import find_algorithm, method_name
 from any2track_envs.core import registering_modules
+from any2track_envs.motion.clip import Motion
 from any2track_envs.motion.library import Library
 from any2track_envs.motion.loading import MotionSource
 from any2track_envs.motion.variations import variations
@@ -55,7 +56,7 @@ def train(
     if resume and not find_algorithm(method).resumes:
         raise ValueError(f"{method} cannot resume; train it again in another folder")
     with ExitStack() as stack:
-        folder, plan, library = _open_run(stack, method, motions, given, out, resume)
+        folder, plan, clips = _open_run(stack, method, motions, given, out, resume)
         budget = Budget(plan.budget, started)
         if folder.has(CHECKPOINT):
             seconds, steps = map(folder.read_arrays(CHECKPOINT).__getitem__, ("seconds", "steps"))
@@ -65,7 +66,8 @@ def train(
             budget = Budget(plan.budget, started - float(seconds), int(steps))
         found = find_algorithm(method, plan.settings.get("optimizer"))
         algorithm = found(found.Settings(**plan.settings))
-        envs = TrainingEnvs(library, plan.config, algorithm.settings.num_envs, found.privileged, budget)
+        envs = TrainingEnvs(_library(clips, plan), plan.config, algorithm.settings.num_envs, found.privileged, budget)
+        envs.motions = clips
         envs.reset(seed=plan.seed)
         envs.action_space.seed(plan.seed)
         folder.write_plan(plan)
@@ -87,7 +89,7 @@ def _open_run(
     given: dict[str, Any],
     out: str | os.PathLike[str] | None,
     resume: bool,
-) -> tuple[RunFolder, Plan, Library]:
+) -> tuple[RunFolder, Plan, list[Motion]]:
     """Lock the run's folder while `stack` lasts. A new folder is made only once the arguments are known good."""
     if resume:
         if out is None:
@@ -102,8 +104,12 @@ def _open_run(
         folder.check_free()  # before the lock leaves its file there
         stack.enter_context(folder.writing())
         folder.check_free()
+    return folder, plan, clips
+
+
+def _library(clips: list[Motion], plan: Plan) -> Library:
     seconds = plan.settings["variations"] * sum(clip.duration for clip in clips)
-    return folder, plan, Library([*clips, *variations(clips, seconds, np.random.default_rng(plan.seed))])
+    return Library([*clips, *variations(clips, seconds, np.random.default_rng(plan.seed))])
 
 
 @contextmanager

@@ -103,6 +103,10 @@ class Config(Task):
     """Sliding friction of the ground."""
     terrain_height: Annotated[float, Field(ge=0, le=2)] = 0.0
     """Elevation range of the terrain in m; 0 is a plane."""
+    terrain_shape: Literal["noise", "boards"] = "noise"
+    """The paper's rolling ground, or flat boards that lie about and on each other."""
+    ground_softness: Annotated[float, Field(ge=0, le=2)] = 0.0
+    """0 is rigid; 1 is a foam mat, into which a standing robot sinks about 2 cm."""
     terrain_scale: PositiveRange = (10.0, 16.0)
     """Size of the largest bumps, in 7.8 cm cells."""
     terrain_octaves: Annotated[tuple[_Octaves, _Octaves], _Ordered] = (5.0, 8.0)

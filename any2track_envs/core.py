@@ -3,6 +3,7 @@
 The Gymnasium classes, evaluation and the learners are all faces of this.
 """
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -121,6 +122,7 @@ class Episodes:
             torque=torque,
             self_collisions=simulator.self_collisions.take(ids, axis=0).astype(np.float32),
             terminated=terminated[:, None].astype(np.float32),
+            drift=partial(self.drift, ids),
         )
         self.rows[ids], self.last_action[ids], self.last_target[ids] = rows, actions, targets
         self._keep(ids, states)
@@ -133,15 +135,19 @@ class Episodes:
 
     def observe_privileged(self, ids: np.ndarray) -> np.ndarray:
         robot, reference = State(self.states[ids]), self.library.lookahead(self.rows[ids])
-        return self._observe_privileged(
-            View(robot, *self._last_commands(ids), reference, self.simulator.dynamics.drawn[ids])
-        )
+        dynamics, drift = self.simulator.dynamics.drawn[ids], partial(self.drift, ids)
+        return self._observe_privileged(View(robot, *self._last_commands(ids), reference, dynamics, drift))
 
     def observations(self, ids: np.ndarray, privileged: bool) -> np.ndarray | dict[str, np.ndarray]:
         """What an agent is handed: the policy's observations, alone or in a dict beside the privileged ones."""
         if privileged:
             return {"policy": self.observe(ids), "privileged": self.observe_privileged(ids)}
         return self.observe(ids)
+
+    def drift(self, ids: np.ndarray) -> np.ndarray:
+        """Where each root is, less where its reference's is: (len(ids), 2), along the world's x and y."""
+        travelled = self.simulator.qpos[ids, :2] - self.simulator.origin[ids]
+        return (travelled - self.library.root[self.rows[ids], :2]).astype(np.float32)
 
     def steps_left(self, ids: np.ndarray) -> np.ndarray:
         return self._final_rows[ids] - self.rows[ids]

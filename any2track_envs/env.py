@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 
 from any2track_envs.config import Config, Task
 from any2track_envs.core import Episodes, Outcome
-from any2track_envs.motion.library import Library
+from any2track_envs.motion.library import Library, find_clip
 from any2track_envs.motion.loading import MotionSource, load_motions
 from any2track_envs.robot import NUM_JOINTS
 from any2track_envs.state import Reference, State
@@ -21,6 +21,7 @@ from any2track_envs.task.actions import as_actions
 from any2track_envs.task.errors import tracking_errors
 from any2track_envs.task.rewards import Scorer
 from any2track_envs.validation import check_count, check_names
+from any2track_envs.view.rendering import METADATA, Rendering
 
 MAX_ENVS = 262_144
 _OBSERVATION_BOUND = 1e4  # beyond any state that has not been ended as diverged
@@ -40,16 +41,16 @@ class _Batch:
         task: Task | None = None,
         privileged: bool = False,
         threads: int | None = None,
-        render_mode: None = None,
+        render_mode: str | None = None,
         **settings: Any,
     ) -> None:
-        if render_mode is not None:
-            raise ValueError(f"render_mode={render_mode!r} is not supported: these environments do not render")
         check_count("num_envs", count, most=MAX_ENVS)
         self.config = (Config() if task is None else Config().with_task(task)).replace(**settings)
         self._score, self._privileged, self.started = Scorer(self.config.rewards), privileged, False
         library = motions if isinstance(motions, Library) else Library(load_motions(motions, fps))
         self.episodes = Episodes(library, self.config, count, threads)
+        self._rendering = None if render_mode is None else Rendering(render_mode, self.episodes)
+        self.render_mode = render_mode
         self.action_space = spaces.Box(-1, 1, (NUM_JOINTS,), np.float32)
         sample = self.observe(self.episodes.everyone[:1])
         self.observation_space = spaces.Dict({k: _box(v) for k, v in sample.items()}) if privileged else _box(sample)
@@ -77,6 +78,23 @@ class _Batch:
         info["diverged"], info["reward_terms"] = outcome.diverged, terms
         return terms.sum(axis=1, dtype=np.float64), outcome, info
 
+    def render(self) -> tuple[np.ndarray, ...] | None:
+        if not self._rendering:
+            warnings.warn("render() draws nothing, since the environment was made with no render_mode", stacklevel=3)
+            return None
+        if not self.started:
+            raise gymnasium.error.ResetNeeded("call reset() before render()")
+        return self._rendering.render()
+
+    def show(self) -> None:
+        """A human's view is drawn unasked, after each reset and step."""
+        if self.render_mode == "human":
+            self.render()
+
+    def close(self) -> None:
+        if self._rendering:
+            self._rendering.close()
+
     @property
     def reward_names(self) -> tuple[str, ...]:
         return self._score.names
@@ -92,7 +110,7 @@ class _Batch:
         library = self.episodes.library
         if "clip" not in options and len(library.names) > 1:
             raise ValueError("the reset option 'frame' needs a 'clip' as well")
-        clip = library.find_clip(options.get("clip", 0))
+        clip = find_clip(library.names, options.get("clip", 0))
         last_start = int(library.lengths[clip]) - 2
         if "frame" not in options:
             return library.first_row[clip] + rng.integers(last_start + 1, size=count)
@@ -109,11 +127,14 @@ def _row(observations: Any, i: int) -> Any:
 
 
 class TrackingEnv(gymnasium.Env):
-    """One robot. Takes `motions`, `fps`, `task`, `privileged` and any field of `Config`."""
+    """One robot. Takes `motions`, `fps`, `task`, `privileged`, `render_mode` and any field of `Config`."""
+
+    metadata = METADATA
 
     def __init__(self, **arguments: Any) -> None:
         self._batch = _Batch(1, **arguments)
         self.config, self.episodes = self._batch.config, self._batch.episodes
+        self.render_mode = self._batch.render_mode
         self.observation_space, self.action_space = self._batch.observation_space, self._batch.action_space
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, Info]:
@@ -130,7 +151,15 @@ class TrackingEnv(gymnasium.Env):
         info = {key: values.item() for key, values in batched.items()} | {"reward_terms": terms}
         return self._observe(), reward.item(), outcome.terminated.item(), outcome.truncated.item(), info
 
+    def render(self) -> Any:
+        images = self._batch.render()
+        return images and images[0]
+
+    def close(self) -> None:
+        self._batch.close()
+
     def _observe(self) -> Any:
+        self._batch.show()
         return _row(self._batch.observe(self.episodes.everyone), 0)
 
 
@@ -141,7 +170,8 @@ class TrackingVectorEnv(VectorEnv):
         self._mode = _autoreset_mode(autoreset_mode)
         self._batch = _Batch(num_envs, **arguments)
         self.config, self.episodes = self._batch.config, self._batch.episodes
-        self.num_envs, self.metadata = num_envs, {"render_modes": [], "autoreset_mode": self._mode}
+        self.num_envs, self.metadata = num_envs, METADATA | {"autoreset_mode": self._mode}
+        self.render_mode = self._batch.render_mode
         self.single_observation_space, self.single_action_space = (
             self._batch.observation_space,
             self._batch.action_space,
@@ -161,6 +191,7 @@ class TrackingVectorEnv(VectorEnv):
             self.episodes.sampler.forget()
         info: Info = {}
         self._reset(np.flatnonzero(mask), info, options)
+        self._batch.show()
         return self._batch.observe(self.episodes.everyone), info
 
     def step(self, actions: ArrayLike) -> tuple[Any, np.ndarray, np.ndarray, np.ndarray, Info]:
@@ -179,7 +210,14 @@ class TrackingVectorEnv(VectorEnv):
             waiting = np.flatnonzero(self._ended)
             self._set_aside_finals(waiting, info)
         self._reset(waiting, info)
+        self._batch.show()
         return self._batch.observe(self.episodes.everyone), rewards, terminated, truncated, info
+
+    def render(self) -> Any:
+        return self._batch.render()
+
+    def close_extras(self, **_: Any) -> None:
+        self._batch.close()
 
     def _reset(self, ids: np.ndarray, info: Info, options: Mapping[str, Any] | None = None) -> None:
         if len(ids):

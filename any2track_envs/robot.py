@@ -20,6 +20,15 @@ JOINT_NAMES = tuple(MODEL.actuator(i).name for i in range(NUM_JOINTS))
 LINK_NAMES = tuple(MODEL.body(i).name for i in range(1, MODEL.nbody))  # the pelvis, then the link that each joint moves
 ANKLES = slice(6, 13, 6)  # the two ankle roll links, which carry the feet
 
+
+def _links_named(*endings: str) -> np.ndarray:
+    return np.flatnonzero([name.endswith(endings) for name in LINK_NAMES])
+
+
+HANDS, SHOULDERS = _links_named("wrist_yaw_link"), _links_named("shoulder_pitch_link")
+LIMBS = _links_named("knee_link", "ankle_roll_link", "elbow_link", "wrist_yaw_link")
+KEY_POINTS = np.union1d(LIMBS, _links_named("hip_yaw_link", "shoulder_roll_link"))
+
 KP = MODEL.actuator_gainprm[:, 0].astype(np.float32)
 KD = -MODEL.actuator_biasprm[:, 2].astype(np.float32)
 TORQUE_LIMIT = MODEL.actuator_forcerange[:, 1].astype(np.float32)

@@ -1,7 +1,7 @@
 import pytest
 from hypothesis import settings
 
-from any2track_algos import train
+from any2track_algos import export, train
 from any2track_envs import load_motions
 from tests.helpers import TINY
 
@@ -18,6 +18,13 @@ def clips():
 def tiny_run(tmp_path_factory):
     """A finished run that has barely trained. Tests must not change it."""
     return train("bptt", out=tmp_path_factory.mktemp("runs") / "tiny", steps=2400, **TINY)
+
+
+@pytest.fixture(scope="session")
+def exported(tmp_path_factory):
+    """The shipped policy, as ONNX."""
+    export("any2track-lafan1", path := tmp_path_factory.mktemp("exported") / "policy.onnx")
+    return path
 
 
 @pytest.fixture(scope="session")

@@ -1,3 +1,5 @@
+import shutil
+import subprocess
 from pathlib import Path
 
 import gymnasium as gym
@@ -34,6 +36,14 @@ TINY_PPO = {
     "critic_widths": (16,),
 }
 HISTORY_METHODS = ["rma", "dwl", "dual-history", "any2track", "any2track-no-adapter", "any2track-no-world-model"]
+
+
+def isolated():
+    """The words that run a command with a network of its own, and end all that it started."""
+    words = ["unshare", "--map-root-user", "--net", "--pid", "--fork", "--kill-child", "--mount-proc"]
+    if not (shutil.which("unshare") and subprocess.run([*words, "true"]).returncode == 0):
+        pytest.skip("needs a network namespace of its own")
+    return words
 
 
 def flags(settings):

@@ -1,18 +1,26 @@
 """`any2track demo`"""
 
 import argparse
+import sys
+import webbrowser
 from collections.abc import Sequence
 from pathlib import Path
 
 from matplotlib.figure import Figure
 
 from any2track_algos.cli.display import print_scores, progress_bar, training_note
+from any2track_algos.cli.play import record
 from any2track_algos.common.training_envs import CURVES
 from any2track_algos.conditions import TABLE_V_CONDITIONS
 from any2track_algos.plugins import load_policy
 from any2track_algos.training import Progress, train
-from any2track_envs.evaluation.run import MAX_TRIALS, evaluate
+from any2track_envs.evaluation.run import MAX_TRIALS, evaluate, trial_config
+from any2track_envs.motion.library import Library
+from any2track_envs.motion.loading import load_motions
 from any2track_envs.validation import check_count
+from any2track_envs.view.performance import Performance
+
+_REPLAYED = "turn_walking"
 
 
 def run(parser: argparse.ArgumentParser, words: Sequence[str], started: float) -> None:
@@ -39,7 +47,13 @@ def run(parser: argparse.ArgumentParser, words: Sequence[str], started: float) -
             scores[env] = evaluate(policy, env=env, trials=arguments.trials, progress=show).scores
     print(f"Trained from scratch on the built-in clips, without disturbances, for {history[-1].steps:,} steps.")
     print_scores("condition", scores)
-    print(f"Run: {folder}\nLearning curve: {plot}")
+    clips = Library([clip for clip in load_motions() if clip.name == _REPLAYED])
+    record(
+        replay := folder / "replay.html", Performance(clips, policy, trial_config("Tracking", 0, policy.task, {})), None
+    )
+    print(f"Run: {folder}\nLearning curve: {plot}\nReplay, for a browser: {replay}")
+    if sys.stdout.isatty():
+        webbrowser.open(replay.absolute().as_uri())
 
 
 def _plot(history: list[Progress], path: Path) -> None:

@@ -2,12 +2,17 @@
 
 import argparse
 import json
+import math
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any, get_args, get_origin
 
 from any2track_algos.plugins import import_plugin
+from any2track_envs.motion.clip import Motion
+from any2track_envs.motion.library import find_clip
 from any2track_envs.presets import PRESETS
 from any2track_envs.validation import Settings, check_names
+
+WHOLE = (0, math.inf)
 
 
 class _Import(argparse.Action):
@@ -24,6 +29,16 @@ def add_motion_flags(parser: argparse.ArgumentParser, default: str = "built-in c
         "--motions", nargs="+", metavar="PATH", help=f"files, folders, globs or lafan1 (default: {default})"
     )
     parser.add_argument("--fps", type=float, help="frame rate of motion files that do not state theirs")
+
+
+def add_clip_flags(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--clip", metavar="NAME", help="which of the motions")
+    parser.add_argument("--trim", nargs=2, type=float, default=WHOLE, metavar=("START", "END"), help="that clip, in s")
+
+
+def chosen_clip(motions: Sequence[Motion], name: str | None) -> int:
+    """By default, the first."""
+    return 0 if name is None else find_clip([motion.name for motion in motions], name)
 
 
 def add_world_flags(parser: argparse.ArgumentParser) -> None:

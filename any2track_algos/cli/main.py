@@ -14,7 +14,11 @@ _COMMANDS = {
     "train": "train a method",
     "eval": "score a trained policy",
     "check": "fail if a policy scores worse than a recorded baseline",
-    "motions": "fetch, inspect, convert or retarget motion files",
+    "play": "watch a motion, or a policy that tracks it, in a browser or as a video",
+    "export": "write a policy as one ONNX file",
+    "deploy": "run a policy on a G1 over DDS: by default, on sim-robot",
+    "sim-robot": "a simulated G1 that speaks the real one's protocol, on loopback",
+    "motions": "fetch, inspect, convert, retarget or cluster motion files",
     "list": "show the methods, policies, environments and terms that are installed",
     "bench": "train and score a matrix of methods, conditions and seeds; or measure speed",
 }
@@ -27,7 +31,7 @@ class Parser(argparse.ArgumentParser):
 
 def main(argv: Sequence[str] | None = None) -> int:
     started = time.monotonic()
-    listing = "\n".join(f"  {name:9}{summary}" for name, summary in _COMMANDS.items())
+    listing = "\n".join(f"  {name:11}{summary}" for name, summary in _COMMANDS.items())
     parser = Parser(
         prog="any2track",
         description="Motion tracking for the Unitree G1.",
@@ -43,7 +47,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_, **__: _say(f"warning: {message}")
             # Imported late, so that each command loads only what it needs.
-            return import_module(f"any2track_algos.cli.{chosen.command}").run(inner, chosen.words, started) or 0
+            module = import_module(f"any2track_algos.cli.{chosen.command.replace('-', '_')}")
+            return module.run(inner, chosen.words, started) or 0
     except (ValueError, OSError) as error:
         _say(f"error: {error}")
         return 2

@@ -91,13 +91,22 @@ def _mirrored_views() -> tuple[View, View]:
     robot, *frames = (random_states(rng) for _ in range(MAX_LOOKAHEAD + 2))
     action, target = rng.normal(size=(2, len(robot), NUM_JOINTS)).astype(np.float32)
     dynamics = rng.random((len(robot), DYNAMICS_SIZE), np.float32)
+    drift = rng.normal(scale=0.3, size=(len(robot), 2)).astype(np.float32)
     return (
-        View(State(robot), action, target, lambda ahead: Reference(with_feet_height(frames[ahead])), dynamics),
+        View(
+            State(robot),
+            action,
+            target,
+            lambda ahead: Reference(with_feet_height(frames[ahead])),
+            dynamics,
+            lambda: drift,
+        ),
         View(
             State(mirror_states(robot)),
             mirror_joints(action),
             mirror_joints(target),
             lambda ahead: Reference(with_feet_height(mirror_states(frames[ahead]))),
             mirror_dynamics(dynamics),
+            lambda: drift * np.array([1, -1], np.float32),
         ),
     )

@@ -1,10 +1,11 @@
 """A trained `Method` at work: NumPy in and out, with its history as the policy's state."""
 
+import copy
 from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from any2track_algos.common.history import HISTORY_STEPS, History
 from any2track_algos.common.mlp_policy import as_observations
@@ -43,3 +44,25 @@ class MethodPolicy:
             privileged = method.standardise_privileged(torch.tensor(observations["privileged"]).view(len(seen), -1))
         actions = method(seen, method.embed(Moments(seen, History.of(frames), privileged))).tanh()
         return actions.numpy().reshape(*given.shape[:-1], -1), frames.numpy()
+
+    def to_module(self) -> nn.Module:
+        return _Step(self.method)
+
+
+class _Step(nn.Module):
+    """One robot's step, for export. Its state is a flag that the episode has begun, then the history."""
+
+    def __init__(self, method: Method) -> None:
+        super().__init__()
+        self.method, self.state_size = copy.deepcopy(method), 1 + HISTORY_STEPS * method.layout.frame
+        del self.method._stage
+        self.method.__dict__["_stage"] = method.stage  # a graph cannot branch on a tensor
+
+    def forward(self, observation: Tensor, state: Tensor) -> tuple[Tensor, Tensor]:
+        method, begun = self.method, state[:, :1]
+        seen, frame = method.layout.split(observation)
+        frame = method.standardise_frames(frame)[:, None]
+        earlier = state[:, 1 + method.layout.frame :].view(1, HISTORY_STEPS - 1, method.layout.frame)
+        frames = torch.cat([earlier + (1 - begun) * frame, frame], dim=1)
+        action = method(seen, method.embed(Moments(seen, History.of(frames)))).tanh()
+        return action, torch.cat([torch.ones_like(begun), frames.flatten(1)], dim=1)

@@ -12,6 +12,7 @@ import numpy as np
 import torch
 from numba import njit
 from torch import Tensor, nn
+from torch.nn.functional import hardswish
 
 from any2track_algos.common.dense import MIN_SPREAD
 from any2track_algos.common.mlp_policy import Mlp
@@ -52,10 +53,28 @@ class MirroredMlp(nn.Module):
 
     def forward(self, inputs: Tensor, nudge: Tensor | None = None, layers: Sequence[Tensor] | None = None) -> Tensor:
         """`nudge` (N, widths[0]) adds to the first layer's sums. `layers` stand in for `self.layers`."""
+        if torch.compiler.is_exporting():
+            return self._in_torch(inputs, nudge, layers or self.layers)
         kind = torch.bfloat16 if suits_bfloat16(len(inputs) * self._multiplications) else torch.float32
         first = self.inputs.scaled(self.gain.numpy())
         frame = _Frame(first, self.shift.numpy(), self.outputs, kind)
         return _Layers.apply(inputs, nudge, frame, *(layers or self.layers))
+
+    def _in_torch(self, inputs: Tensor, nudge: Tensor | None, every: Sequence[Tensor]) -> Tensor:
+        """What `_Layers` computes, in operations that an exporter knows."""
+        bypass, *layers = every
+        weights, biases = layers[: len(layers) // 2], layers[len(layers) // 2 :]
+        even_only = torch.tensor([1.0, 0.0])[:, None, None]
+        pairs = inputs[:, torch.tensor(self.inputs.columns.astype(np.int64))] * torch.tensor(self.inputs.weights)
+        units = first = (pairs.sum(3) * self.gain).transpose(0, 1) + even_only * self.shift
+        for weight, bias in zip(weights[:-1], biases, strict=False):
+            sums = units @ weight + even_only * bias
+            if nudge is not None and units is first:
+                sums = sums + nudge.view(len(nudge), 2, -1).transpose(0, 1)
+            left, right = hardswish(sums[0] + sums[1]), hardswish(sums[0] - sums[1])
+            units = torch.stack([left + right, left - right]) / 2
+        halves = units @ weights[-1] + first @ bypass + even_only * biases[-1]
+        return (halves @ torch.tensor(self.outputs.split(np.eye(self.outputs.size, dtype="f")).mT.copy())).sum(0)
 
     def load_plain(self, plain: Mlp) -> None:
         """The inverse of `to_plain`. Inputs stay standardised as they are."""

@@ -91,12 +91,11 @@ class RunFolder:
             break
         return cls(path)
 
-    def check_free(self) -> None:
+    def check_free(self, resumable: bool = True) -> None:
         leftovers = _LOCK, partial_of(self.path / PLAN).name  # of a run that was killed before it began
         if self.path.exists() and (not self.path.is_dir() or any(p.name not in leftovers for p in self.path.iterdir())):
-            raise FileExistsError(
-                f"{self.path} is not an empty folder; choose another, or continue its run with --resume"
-            )
+            hint = ", or continue its run with --resume" if resumable else ""
+            raise FileExistsError(f"{self.path} is not an empty folder; choose another{hint}")
 
     def clear_if_unsaved(self) -> None:
         """Free the folder of a run that failed before it saved anything, so that its command can be tried again."""

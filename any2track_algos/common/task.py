@@ -39,3 +39,15 @@ TASK: dict[str, Any] = {
     "push_interval": (1.0, 5.0),  # at the paper's 5 to 10 s, an episode would end before its first push
     "uniform_starts": 0.4,
 }
+
+PROPRIOCEPTION = TASK["observations"][:5]
+
+# The usual action space, which Eq. 1 replaces: a pose about the default one. Its scale reaches every joint's limits.
+ABSOLUTE_ACTIONS: dict[str, Any] = {
+    "action_origin": "default",
+    "action_scale": (3.0,) * 29,
+    "velocity_feedforward": False,
+}
+# Its actions are about five times as strong. These keep noise and smoothing the same in rad, and learning stable.
+ABSOLUTE_PACE = {"action_noise": 0.03, "collect_noise": 0.02, "imagination_noise": 0.004}
+SMOOTH_TARGETS = {"target_rate": Reward(weight=-0.2, norm="squares")}

@@ -1,5 +1,6 @@
 """The environments that an algorithm is handed."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,7 @@ from gymnasium.vector import VectorWrapper
 from any2track_algos.common.budget import Budget
 from any2track_envs.config import Config
 from any2track_envs.env import TrackingVectorEnv
+from any2track_envs.motion.clip import Motion
 from any2track_envs.motion.library import Library
 from any2track_envs.robot import CONTROL_HZ
 
@@ -18,6 +20,7 @@ class TrainingEnvs(VectorWrapper):
     """A vector environment with same-step resets. It charges its steps to the budget, and logs how the robots do."""
 
     env: TrackingVectorEnv
+    motions: Sequence[Motion] = ()  # the run's own; in the library, any variations of them follow
 
     def __init__(self, library: Library, config: Config, count: int, privileged: bool, budget: Budget) -> None:
         super().__init__(TrackingVectorEnv(count, "SameStep", motions=library, privileged=privileged, **dict(config)))

@@ -8,11 +8,11 @@ from contextlib import AbstractContextManager, nullcontext
 import numpy as np
 from numpy.typing import ArrayLike
 
-from any2track_algos.plugins import load_policy
-from any2track_envs.motion.clip import Motion
-from any2track_envs.motion.library import Library
+from any2track_algos.deploy.stream import Playback, Stream
+from any2track_algos.plugins import TrainedPolicy, load_policy
+from any2track_envs.motion.clip import Motion, standing_pose
 from any2track_envs.player import Player
-from any2track_envs.robot import DEFAULT_POSE, JOINT_NAMES, KD, KP, NUM_JOINTS, TORQUE_LIMIT
+from any2track_envs.robot import CONTROL_DT, DEFAULT_POSE, JOINT_NAMES, KD, KP, NUM_JOINTS, TORQUE_LIMIT
 from any2track_envs.state import Sensed, state_vectors
 from any2track_envs.task.actions import ActionMap, clip_actions
 from any2track_envs.task.errors import heading_error
@@ -25,20 +25,26 @@ _MAX_START_ERROR = 0.5  # rad
 class Controller:
     """Call `reset` with a motion, then `step` at 50 Hz. Apply kp * (target - q) - kd * qd, within `torque_limit`."""
 
+    _last_action: np.ndarray
+    _last_target: np.ndarray
+    _turn: np.ndarray | None  # cosine and sine, from the IMU's heading to the motion's
+
     def __init__(self, policy: str | os.PathLike[str]) -> None:
-        """`policy` is a run folder, or a shipped policy such as "any2track-lafan1"."""
-        self._policy = load_policy(policy)
-        if getattr(self._policy, "oracle", False):
-            raise ValueError(
-                f"{policy} holds an oracle, which reads values that no robot measures; train it to its end"
-            )
+        """`policy` is an exported .onnx, a run folder, or a shipped policy such as "any2track-lafan1"."""
+        self._policy = load_deployable(policy)
         self._observe = Observer(self._policy.task.observations, OBSERVATIONS)
         self._to_targets = ActionMap(self._policy.task)
         self.kp, self.kd, self.torque_limit = (values.astype(np.float64) for values in (KP, KD, TORQUE_LIMIT))
+        self._frames_ahead = self._furthest_look()
         # A first step loads compiled code, and would miss its 20 ms.
-        self.reset(Motion(np.tile(np.r_[0, 0, 0.78, 1, 0, 0, 0, DEFAULT_POSE], (2, 1))))
+        self.reset_stream(standing_pose())
         self.step([1, 0, 0, 0], np.zeros(3), DEFAULT_POSE, np.zeros(NUM_JOINTS))
-        self._library: Library | None = None
+        self._source: Playback | Stream | None = None
+
+    @property
+    def delay(self) -> float:
+        """Seconds by which the robot follows a stream: as far as the policy looks ahead, and two frames."""
+        return (self._frames_ahead + 2) * CONTROL_DT
 
     def reset(self, motion: Motion) -> None:
         """The next step aims at frame 1, and takes the way that the robot then faces as that of frame 0."""
@@ -46,18 +52,23 @@ class Controller:
             raise ValueError(
                 f"reset takes a Motion, from Motion(qpos, fps) or load_motion(path); got {type(motion).__name__}"
             )
-        self._library = Library([motion])
-        self._row = np.zeros(1, np.int64)
-        self._last_action = np.zeros((1, NUM_JOINTS), np.float32)
-        self._last_target = self._to_targets(self._last_action, self._library.lookahead(self._row)(0))
-        self._act = Player(self._policy)
-        self._turn: np.ndarray | None = None
+        self._begin(Playback(motion))
+
+    def reset_stream(self, pose: ArrayLike) -> None:
+        """Hold a pose (36,), laid out like a row of `Motion.qpos`, and then go on with those that `follow` is given."""
+        self._begin(Stream(pose, self._frames_ahead))
+
+    def follow(self, pose: ArrayLike) -> None:
+        """Give a stream its next pose, once before each step."""
+        if not isinstance(self._source, Stream):
+            raise ValueError("call reset_stream(pose) before follow()")
+        self._source.add(pose)
 
     def step(self, quat_wxyz: ArrayLike, gyro: ArrayLike, q: ArrayLike, qd: ArrayLike) -> np.ndarray:
         """PD targets (29,), from the pelvis IMU and the joints. Past the motion's end it holds the last frame."""
-        if self._library is None:
+        if self._source is None:
             raise ValueError("call reset(motion) before step()")
-        robot, reference = _sense(quat_wxyz, gyro, q, qd), self._library.lookahead(self._row)
+        robot, reference = _sense(quat_wxyz, gyro, q, qd), self._source.lookahead()
         if self._turn is None:
             _check_start(robot, reference(0))
             cos_sin = heading_error(robot, reference(0))[0]
@@ -70,8 +81,26 @@ class Controller:
             raise ValueError("the policy put out a NaN")
         self._last_action = clip_actions(actions)
         self._last_target = self._to_targets(self._last_action, reference(1))
-        self._row = self._library.ahead(self._row, 1)
+        self._source.advance()
         return self._last_target[0].astype(np.float64)
+
+    def _begin(self, source: Playback | Stream) -> None:
+        self._source, self._act = source, Player(self._policy)
+        self._last_action = np.zeros((1, NUM_JOINTS), np.float32)
+        self._last_target = self._to_targets(self._last_action, source.lookahead()(0))
+        self._turn = None
+
+    def _furthest_look(self) -> int:
+        """In frames. The action always aims at the next one."""
+        asked, frame, nothing = [1], Stream(standing_pose(), 0).lookahead()(0), np.zeros((1, NUM_JOINTS), np.float32)
+        self._observe(View(frame, nothing, nothing, lambda ahead: asked.append(ahead) or frame))  # type: ignore[func-returns-value]
+        return max(asked)
+
+
+def load_deployable(policy: str | os.PathLike[str]) -> TrainedPolicy:
+    if getattr(loaded := load_policy(policy), "oracle", False):
+        raise ValueError(f"{policy} holds an oracle, which reads values that no robot measures")
+    return loaded
 
 
 def _one_thread() -> AbstractContextManager[None]:

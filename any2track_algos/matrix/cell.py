@@ -30,6 +30,7 @@ class Cell:
     modules: tuple[str, ...]  # of the plug-ins that it uses
     cores: int
     core_minutes: float  # an estimate
+    clips: tuple[int, ...] | None = None  # those of the motions that it uses, if not all; `data` is then theirs
 
     @cached_property
     def path(self) -> Path:

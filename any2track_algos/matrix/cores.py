@@ -14,7 +14,8 @@ import filelock
 class CoreClaim:
     """Lock files keep apart the cells of every runner and Ray node on a machine. Only Linux can pin a process."""
 
-    def __init__(self, count: int) -> None:
+    def __init__(self, count: int, folder: Path | None = None) -> None:
+        """Work that shares out cores which are already its own keeps its locks in a `folder` of its own."""
         self._locks: dict[int, filelock.BaseFileLock] = {}
         self._cores: list[int] = []
         if not hasattr(os, "sched_getaffinity"):
@@ -22,7 +23,7 @@ class CoreClaim:
         usable = sorted(os.sched_getaffinity(os.getpid()))
         first = zlib.crc32(platform.node().encode()) % len(usable)  # containers share cores, but no lock files
         usable = usable[first:] + usable[:first]
-        folder = Path(tempfile.gettempdir(), f"any2track-cores-{os.getuid()}")
+        folder = folder or Path(tempfile.gettempdir(), f"any2track-cores-{os.getuid()}")
         for core in usable:
             if len(self._locks) < count:
                 with suppress(filelock.Timeout):

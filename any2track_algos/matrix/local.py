@@ -1,5 +1,6 @@
 """Running cells in processes of this machine."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 from any2track_algos.common.worker import Worker
@@ -13,8 +14,9 @@ from any2track_envs.world.simulator import usable_cores
 class LocalSlot:
     """A process that does one cell after another, which saves importing torch for each."""
 
-    def __init__(self, motions: list[Motion]) -> None:
-        self._motions, self._closed = motions, False
+    def __init__(self, motions: Sequence[Motion], claims: Path | None = None) -> None:
+        """`claims` is `CoreClaim`'s folder."""
+        self._motions, self._claims, self._closed = motions, claims, False
         self._claim: CoreClaim | None = None
         self._worker: Worker | None = None
         self._modules: tuple[str, ...] = ()
@@ -23,7 +25,7 @@ class LocalSlot:
         """What went wrong, if anything. It pins the calling thread, so give it one of its own."""
         if cell.modules != self._modules:  # what a plug-in changes on import must not reach other cells
             self._end_worker()
-        self._claim, self._modules = self._claim or CoreClaim(cell.cores), cell.modules
+        self._claim, self._modules = self._claim or CoreClaim(cell.cores, self._claims), cell.modules
         try:
             if not self._worker:
                 self._claim.pin_thread()

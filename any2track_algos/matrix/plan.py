@@ -8,14 +8,13 @@ from any2track_algos.conditions import DISTURBANCE_SETTINGS, Condition, world_of
 from any2track_algos.matrix.cell import Cell
 from any2track_algos.matrix.code_version import code_version, plugin_packages
 from any2track_algos.matrix.spec import Matrix
+from any2track_algos.matrix.split import Part, chosen_clips, split
 from any2track_algos.optimizers.bptt.settings import BpttSettings
 from any2track_algos.planning import TRACKERS_TASK, choose_settings
 from any2track_algos.plugins import find_algorithm
 from any2track_envs.config import Config
 from any2track_envs.core import REGISTRIES
-from any2track_envs.evaluation.trials import TRIAL_STEPS
 from any2track_envs.motion.clip import Motion
-from any2track_envs.motion.loading import fingerprint
 from any2track_envs.presets import short_name
 from any2track_envs.validation import Settings, within
 
@@ -45,7 +44,9 @@ class _Recipe:
         self.method, self.settings, given = method, settings, dict(settings)
         found = find_algorithm(method, given.get("optimizer"), may_import=False)
         self.config, chosen = choose_settings(found, short_name(given.pop("env", "Tracking")), given)
-        self.algorithm = found(chosen)
+        self.algorithm, self.takes_init = found(chosen), found.takes_init and isinstance(chosen, MethodSettings)
+        if "clusters" in settings:  # what the file says decides the result, and a cluster's node does not have the file
+            self.settings = settings | {"clusters": chosen.model_dump(mode="json")["clusters"]}
         self.modules = {
             getattr(found, "method", found).__module__,
             *method.split(":")[:-1],
@@ -73,14 +74,16 @@ class MatrixPlan:
     """`cells` come seed by seed, each after its parent. Work that two rows have in common is there once."""
 
     def __init__(self, matrix: Matrix, motions: list[Motion]) -> None:
-        self.matrix, self.motions, self.data = matrix, motions, fingerprint(motions)
-        scorings = len(matrix.conditions) + sum(len(sweep.values) for sweep in matrix.sweeps.values())
+        self.matrix, self.motions = matrix, motions
+        self.trained, self.held_out = split(motions, matrix.clips, matrix.held_out)
+        self.columns = {name: (condition, self.trained) for name, condition in matrix.conditions.items()}
+        if self.held_out:
+            self.columns |= {f"{name}, held out": (c, self.held_out) for name, c in matrix.conditions.items()}
+        scorings = len(self.columns) + sum(len(sweep.values) for sweep in matrix.sweeps.values())
         if (count := len(matrix.seeds) * len(matrix.methods) * (1 + scorings)) > MAX_CELLS:
             raise ValueError(f"a matrix is limited to {MAX_CELLS:,} cells; this has {count:,}")
         self._by_seed: list[dict[object, Cell]] = [{} for _ in matrix.seeds]
         self._code_version = cache(code_version)
-        frames = sum(map(len, motions))
-        self._trial_steps = sum(len(motion) * min(len(motion), TRIAL_STEPS) for motion in motions) / frames
         self._sweeps = {}
         for name, sweep in matrix.sweeps.items():
             with within(f"sweeps.{name}"):
@@ -105,7 +108,7 @@ class MatrixPlan:
     def _row(self, name: str, table: dict[str, Any]) -> Row:
         options, own = _split(_RowOptions, {"method": name} | table)
         recipe, parents, share = _Recipe(options.method, self.matrix.training | own), None, 1.0
-        base = self._base if isinstance(recipe.algorithm.settings, MethodSettings) else None
+        base = self._base if recipe.takes_init else None
         if options.base and not base:
             raise ValueError("base = true needs a [base] table, and a method that can start from a tracker")
         if options.oracle and not recipe.algorithm.has_oracle(recipe.config):
@@ -113,13 +116,16 @@ class MatrixPlan:
         if base and options.base is not False:
             recipe.check_starts_from(base)
             parents, share = self._trainings("base", base, self.base_share, None), 1 - self.base_share
+        recipe.algorithm.check_motions(recipe.config, chosen_clips(self.motions, self.trained.clips))
         trainings = self._trainings(name, recipe, share, parents)
 
-        def scorings(title: str, condition: Condition, trials: int) -> list[Cell]:
-            return self._scorings(name, title, trainings, condition, trials, options.oracle)
+        def scorings(title: str, condition: Condition, part: Part, trials: int) -> list[Cell]:
+            return self._scorings(name, title, trainings, condition, part, trials, options.oracle)
 
-        conditions = {title: scorings(title, c, self.matrix.trials) for title, c in self.matrix.conditions.items()}
-        sweeps = {title: [scorings(title, c, n) for c in steps] for title, (steps, n) in self._sweeps.items()}
+        conditions = {title: scorings(title, *column, self.matrix.trials) for title, column in self.columns.items()}
+        sweeps = {
+            title: [scorings(title, c, self.trained, n) for c in steps] for title, (steps, n) in self._sweeps.items()
+        }
         return Row(options.oracle, trainings, conditions, sweeps)
 
     def _trainings(self, name: str, recipe: _Recipe, share: float, parents: list[Cell] | None) -> list[Cell]:
@@ -132,17 +138,17 @@ class MatrixPlan:
         for i, seed in enumerate(matrix.seeds):
             arguments, title = recipe.settings | budget | {"seed": seed}, f"train {name}, seed {seed}"
             parent = parents[i] if parents else None
-            cells.append(self._add(i, title, parent, recipe.method, arguments, recipe.modules, minutes))
+            cells.append(self._add(i, title, parent, recipe.method, arguments, recipe.modules, self.trained, minutes))
         return cells
 
     def _scorings(
-        self, row: str, name: str, trainings: list[Cell], condition: Condition, trials: int, oracle: bool
+        self, row: str, name: str, trainings: list[Cell], condition: Condition, part: Part, trials: int, oracle: bool
     ) -> list[Cell]:
         arguments = condition | {"trials": trials, "seed": self.matrix.trial_seed, "oracle": oracle}
         modules = {*trainings[0].modules, *_term_modules(world_of(condition))}
-        minutes = trials * self._trial_steps / (self.matrix.cores * _STEPS_PER_CORE_SECOND["scoring"]) / 60
+        minutes = trials * part.trial_steps / (self.matrix.cores * _STEPS_PER_CORE_SECOND["scoring"]) / 60
         return [
-            self._add(i, f"score {row}, seed {seed}, {name}", trainings[i], None, arguments, modules, minutes)
+            self._add(i, f"score {row}, seed {seed}, {name}", trainings[i], None, arguments, modules, part, minutes)
             for i, seed in enumerate(self.matrix.seeds)
         ]
 
@@ -154,13 +160,12 @@ class MatrixPlan:
         method: str | None,
         arguments: dict[str, Any],
         modules: set[str],
+        part: Part,
         minutes: float,
     ) -> Cell:
         plugins, cores = tuple(sorted(name for name in modules if plugin_packages([name]))), self.matrix.cores
-        code = self._code_version(plugins)
-        cell = Cell(
-            title, parent, method, arguments, self.data, code, plugins, cores, cores * (minutes + _SETUP_MINUTES)
-        )
+        code, cost = self._code_version(plugins), cores * (minutes + _SETUP_MINUTES)
+        cell = Cell(title, parent, method, arguments, part.fingerprint, code, plugins, cores, cost, part.clips)
         return self._by_seed[seed_index].setdefault(cell.path, cell)
 
 

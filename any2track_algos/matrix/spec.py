@@ -15,7 +15,7 @@ from any2track_envs.motion.loading import relative_to_file
 from any2track_envs.validation import Settings, within
 
 BENCHMARKS = Path(str(files("any2track_benchmarks")))
-PAPER_TABLE = BENCHMARKS / "paper_table5.toml"
+PAPER_PREFIX = "paper_"  # of the files that hold its tables
 _MAX_FILE_BYTES = 2**20
 
 
@@ -44,6 +44,7 @@ def _tables(value: Any) -> Any:
 
 Name = Annotated[str, AfterValidator(_printable)]
 Tables = Annotated[dict[Name, dict[str, Any]], BeforeValidator(_tables), Field(min_length=1, max_length=100)]
+Patterns = Annotated[tuple[str, ...], BeforeValidator(_listed)]  # of clips' names or paths
 Trials = Annotated[int, Field(ge=1, le=MAX_TRIALS)]
 
 
@@ -71,6 +72,9 @@ class Sweep(Settings):
 class Matrix(Settings):
     format: Literal[1] = 1
     motions: Annotated[tuple[str, ...], BeforeValidator(_listed)] = ()
+    clips: Patterns = ()  # those of the motions that it uses, if not all
+    held_out: Patterns = ()
+    paper: Literal["table4", "table5", "table6"] = "table5"  # whose figures stand beside the rows
     fps: PositiveFloat | None = None
     seeds: Annotated[tuple[NonNegativeInt, ...], Field(min_length=1, max_length=100), AfterValidator(_distinct)] = (0,)
     trials: Trials = 500
@@ -86,7 +90,7 @@ class Matrix(Settings):
 
 
 def shipped_matrices() -> dict[str, Path]:
-    return {path.stem: path for path in sorted(BENCHMARKS.glob("*.toml")) if path != PAPER_TABLE}
+    return {path.stem: path for path in sorted(BENCHMARKS.glob("*.toml")) if not path.match(f"{PAPER_PREFIX}*")}
 
 
 def find_matrix(name: str) -> Path:
@@ -103,4 +107,12 @@ def read_matrix(path: Path) -> Matrix:
             raise ValueError("larger than the limit of 1 MiB")
         matrix = Matrix(**tomllib.loads(path.read_text("utf-8-sig")))
         conditions = checked_conditions(matrix.conditions)
-        return matrix.replace(motions=relative_to_file(path, matrix.motions), conditions=conditions)
+        methods = {name: _with_files_found(path, table) for name, table in matrix.methods.items()}
+        return matrix.replace(motions=relative_to_file(path, matrix.motions), conditions=conditions, methods=methods)
+
+
+def _with_files_found(path: Path, table: dict[str, Any]) -> dict[str, Any]:
+    """Beside the matrix; for a shipped one, in the working directory."""
+    if not isinstance(clusters := table.get("clusters"), str) or path.parent == BENCHMARKS:
+        return table
+    return table | {"clusters": str(path.parent / Path(clusters).expanduser())}

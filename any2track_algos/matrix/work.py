@@ -3,7 +3,7 @@
 import shutil
 import time
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -14,6 +14,7 @@ from any2track_algos.common.run_folder import CHECKPOINT, RunFolder
 from any2track_algos.common.training_envs import CURVES
 from any2track_algos.matrix.cell import ERROR, PROGRESS, RUN, Cell
 from any2track_algos.matrix.code_version import code_version
+from any2track_algos.matrix.split import chosen_clips
 from any2track_algos.plugins import find_algorithm, import_plugin, load_policy
 from any2track_algos.training import train
 from any2track_envs.evaluation.run import evaluate
@@ -24,7 +25,7 @@ _PROGRESS_SECONDS = 1.0
 
 
 class CellWorker:
-    def __init__(self, motions: list[Motion]) -> None:
+    def __init__(self, motions: Sequence[Motion]) -> None:
         self._motions = motions
 
     def perform(self, cell: Cell, root: Path) -> str | None:
@@ -53,13 +54,19 @@ class CellWorker:
         else:
             shutil.rmtree(run, ignore_errors=True)
             arguments = cell.arguments | ({"init": folder.parent / RUN} if cell.parent else {})
-        train(method, self._motions, out=run, report=lambda now: progress(now.spent), **arguments)
+        train(
+            method,
+            chosen_clips(self._motions, cell.clips),
+            out=run,
+            report=lambda now: progress(now.spent),
+            **arguments,
+        )
         return _logged(run.path)
 
     def _score(self, cell: Cell, folder: Path, progress: Callable[[float], None]) -> dict[str, Any]:
         arguments = dict(cell.arguments)
         policy = load_policy(folder.parent / RUN, oracle=arguments.pop("oracle"))
-        evaluation = evaluate(policy, self._motions, **arguments, progress=progress)
+        evaluation = evaluate(policy, chosen_clips(self._motions, cell.clips), **arguments, progress=progress)
         return {"oracle": evaluation.protocol["oracle"], "trials": [asdict(trial) for trial in evaluation.results]}
 
 

@@ -2,14 +2,20 @@
 
 from typing import Any
 
+from pydantic import Field, create_model
+
 from any2track_algos.optimizers.bptt.settings import BpttSettings
 from any2track_algos.optimizers.ppo.settings import PpoSettings
 from any2track_envs.validation import check_names
 
-OPTIMIZERS = {"ppo": PpoSettings, "bptt": BpttSettings}
+OPTIMIZERS: dict[str, Any] = {"ppo": PpoSettings, "bptt": BpttSettings}
 
 
 def settings_class(method: Any, optimizer: str) -> Any:
     """A field of the method's overrides the optimizer's of the same name."""
     check_names("optimizer", [optimizer], OPTIMIZERS)
-    return type("Settings", (method.Settings, OPTIMIZERS[optimizer]), {"__module__": __name__})
+    fields, changed = OPTIMIZERS[optimizer].model_fields, dict[str, Any]()
+    for name in fields.keys() & method.optimizer_defaults.keys():
+        default = Field(method.optimizer_defaults[name], description=fields[name].description)
+        changed[name] = fields[name].rebuild_annotation(), default
+    return create_model("Settings", __base__=(method.Settings, OPTIMIZERS[optimizer]), __module__=__name__, **changed)

@@ -69,6 +69,10 @@ def notes(summary: Summary) -> list[str]:
         f"Each method trained for {budget} on {motions['clips']} clips ({motions['seconds'] / 60:.1f} min), "
         f"and met the same {matrix['trials']} trials of those clips in each condition.",
     ]
+    if held_out := summary["held_out"]:
+        lines.append(
+            f"Held out are {held_out['clips']} other clips ({held_out['seconds'] / 60:.1f} min), with as many trials."
+        )
     if started := [name for name, method in methods.items() if method["from_base"]]:
         who = "every method" if len(started) == len(methods) else ", ".join(started)
         lines.append(f"For {who}, {summary['base_share']:.0%} of that went to a shared, undisturbed base tracker.")

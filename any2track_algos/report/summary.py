@@ -9,6 +9,7 @@ import numpy as np
 from any2track_algos.conditions import HEADLINE_METRICS
 from any2track_algos.matrix.cell import RUN, Cell
 from any2track_algos.matrix.plan import MatrixPlan, Row
+from any2track_algos.matrix.split import Part
 from any2track_algos.report.paper import paper_beside
 from any2track_algos.report.statistics import estimate, estimate_rate, linearised, significant
 from any2track_envs.evaluation.metrics import ERRORS
@@ -38,23 +39,25 @@ def summarise(name: str, plan: MatrixPlan, root: Path, failures: dict[Cell, str]
         methods[title] = _method(row, samples[title], root)
     return {
         "name": name,
-        "matrix": matrix.model_dump(mode="json", exclude={"format", "motions"}),
-        "motions": {
-            "clips": len(plan.motions),
-            "seconds": round(sum(motion.duration for motion in plan.motions), 2),
-            "fingerprint": plan.data,
-        },
+        "matrix": matrix.model_dump(mode="json", exclude={"format", "motions"})
+        | {"conditions": {name: condition for name, (condition, _) in plan.columns.items()}},
+        "motions": _described(plan.trained),
+        "held_out": plan.held_out and _described(plan.held_out),
         "base_share": plan.base_share,
         "methods": methods,
         "comparisons": [
             comparison
-            for condition in matrix.conditions
+            for condition in plan.columns
             for metric in HEADLINE_METRICS
             for comparison in _comparisons({title: row[condition] for title, row in samples.items()}, condition, metric)
         ],
         "paper": paper_beside(plan),
         "failures": [{"cell": cell.title, "error": fault} for cell, fault in failures.items()],
     }
+
+
+def _described(part: Part) -> dict[str, Any]:
+    return {"clips": part.size, "seconds": part.seconds, "fingerprint": part.fingerprint}
 
 
 def _sample(cells: list[Cell], root: Path) -> Sample | None:

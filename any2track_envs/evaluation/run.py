@@ -84,7 +84,7 @@ class TrialRun:
 
     def steps(self) -> Iterator[float]:
         """Run to the end, yielding the share that is done after each step."""
-        episodes, library, simulator = self._episodes, self._episodes.library, self._episodes.simulator
+        episodes, library = self._episodes, self._episodes.library
         live = episodes.everyone
         episodes.start(live, library.first_row[self._trials.clips] + self._trials.frames, self._trials.seeds)
         total = episodes.steps_left(live).sum()
@@ -97,8 +97,7 @@ class TrialRun:
             failed = broken | outcome.terminated
             self._failed[live] = failed
             good, rows = live[~failed], episodes.rows[live[~failed]]
-            xy_offset = simulator.qpos[good, :2] - simulator.origin[good] - library.root[rows, :2]
-            self._meter.add(good, State(episodes.states[good]), Reference(library.table[rows]), xy_offset)
+            self._meter.add(good, State(episodes.states[good]), Reference(library.table[rows]), episodes.drift(good))
             live = live[~(failed | outcome.truncated)]
             yield 1 - episodes.steps_left(live).sum() / total
 

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from scipy.interpolate import CubicSpline
 from scipy.spatial.transform import Rotation
 
-from any2track_envs.robot import CONTROL_HZ, JOINT_NAMES, JOINT_RANGE, NUM_JOINTS
+from any2track_envs.robot import CONTROL_HZ, DEFAULT_POSE, JOINT_NAMES, JOINT_RANGE, NUM_JOINTS
 from any2track_envs.state import State, state_vectors, with_feet_height
 
 POSE_SIZE = 7 + NUM_JOINTS
@@ -26,6 +26,7 @@ class Motion:
 
     fps = CONTROL_HZ
     name: str
+    source = ""  # the file that it was read from
     qpos: np.ndarray
 
     def __init__(self, qpos: ArrayLike, fps: float = CONTROL_HZ, name: str = "motion") -> None:
@@ -105,6 +106,13 @@ def posed(poses: np.ndarray) -> State:
 def lowest_heights(state: State) -> np.ndarray:
     """Of the body's lowest point in each frame, in m."""
     return (state.height + state.pose.rise).min(axis=1)
+
+
+def standing_pose() -> np.ndarray:
+    """The default stance at the origin, with its soles on the floor."""
+    pose = np.r_[0, 0, 0, 1, 0, 0, 0, DEFAULT_POSE]
+    pose[2] = -lowest_heights(posed(pose[None]))[0]
+    return pose
 
 
 def limit_excess(poses: np.ndarray) -> np.ndarray:

@@ -40,18 +40,6 @@ class Library:
         """Another process maps the same pack, in place of getting a copy."""
         return (_mapped, (self._pack,)) if self._pack else super().__reduce_ex__(protocol)
 
-    def find_clip(self, clip: str | int) -> int:
-        """A clip's index, from its name or its index."""
-        if isinstance(clip, int | np.integer):
-            if not 0 <= clip < len(self.names):
-                raise ValueError(f"clip index {clip} is outside 0 to {len(self.names) - 1}")
-            return int(clip)
-        check_names("clip", [clip], self.names)
-        matches = np.flatnonzero(self.names == clip)
-        if len(matches) > 1:
-            raise ValueError(f"clips {matches.tolist()} are all named {clip!r}; choose one by its index")
-        return int(matches[0])
-
     def ahead(self, rows: np.ndarray, frames: int | np.ndarray) -> np.ndarray:
         return np.minimum(rows + frames, self.rest_row[rows])
 
@@ -85,3 +73,15 @@ class Library:
 
 def _mapped(pack: Pack) -> Library:
     return Library(pack.motions)
+
+
+def find_clip(names: Sequence[str] | np.ndarray, clip: str | int) -> int:
+    """A clip's index, from its name or its index."""
+    if isinstance(clip, int | np.integer):
+        if not 0 <= clip < len(names):
+            raise ValueError(f"clip index {clip} is outside 0 to {len(names) - 1}")
+        return int(clip)
+    check_names("clip", [clip], names)
+    if len(matches := [i for i, name in enumerate(names) if name == clip]) > 1:
+        raise ValueError(f"clips {matches} are all named {clip!r}; choose one by its index")
+    return matches[0]

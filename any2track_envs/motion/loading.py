@@ -90,6 +90,7 @@ def read_file(
             side = "above" if gap > 0 else "below"
             message = f"{place}: the body's lowest point is usually {abs(gap):.2f} m {side} the floor"
             warnings.warn(message, OffFloorWarning, stacklevel=3)
+        motion.source = str(path)
         found.append(Detected(motion, recording.format, reading, rate, source))
     return found
 

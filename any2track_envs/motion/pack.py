@@ -53,7 +53,7 @@ class Pack:
 
 class _PackedMotion(Motion):
     def __init__(self, pack: Pack, name: str, rows: slice) -> None:
-        self.pack, self.name, self._rows = pack, name, rows
+        self.pack, self.name, self.source, self._rows = pack, name, str(pack.path), rows
 
     def __len__(self) -> int:
         return self._rows.stop - self._rows.start - 1

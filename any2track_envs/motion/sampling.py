@@ -14,9 +14,10 @@ _LEAST_MEMORY = 100  # old failures fade so that one per bin is remembered, or t
 class StartSampler:
     """Draws rows of the library in one-second bins. A clip's last frame is never a start."""
 
-    def __init__(self, library: Library, uniform_share: float) -> None:
+    def __init__(self, library: Library, uniform_share: float, among: np.ndarray | slice = slice(None)) -> None:
+        """`among` are the sorted indices of the clips to start in."""
         self._library, self._uniform_share = library, uniform_share
-        clips = zip(library.first_row, library.lengths, strict=True)
+        clips = zip(library.first_row[among], library.lengths[among], strict=True)
         self._first_rows = np.concatenate([first + np.arange(0, length - 1, _BIN_FRAMES) for first, length in clips])
         self._sizes = np.minimum(library.frames_left(self._first_rows), _BIN_FRAMES)
         self.forget()

@@ -8,6 +8,7 @@ from scipy.ndimage import gaussian_filter1d
 from any2track_envs.motion.clip import Motion, posed
 from any2track_envs.robot import CONTROL_HZ, JOINT_RANGE, mirror_joints
 
+_MARK = "_varied"
 _PIECE_FRAMES = 10 * CONTROL_HZ
 _SPEED, _LEG_AMPLITUDE, _UPPER_AMPLITUDE = (0.8, 1.2), (0.75, 1.1), (0.5, 1.5)
 _STANDING_SHARE = 0.15
@@ -31,9 +32,14 @@ def variations(clips: Sequence[Motion], seconds: float, rng: np.random.Generator
             poses = standing(rng.choice(stances), poses, moving_arms=rng.random() < 0.5)
         poses = mirrored(poses) if rng.random() < 0.5 else poses
         speed = min(rng.uniform(*_SPEED), len(poses) - 1)  # a clip lasts at least one step
-        pieces.append(Motion(poses, speed * CONTROL_HZ, f"{clip.name}_varied{len(pieces)}"))
+        pieces.append(Motion(poses, speed * CONTROL_HZ, f"{clip.name}{_MARK}{len(pieces)}"))
         seconds -= pieces[-1].duration
     return pieces
+
+
+def original_name(name: str) -> str:
+    """Of the clip that a piece was made from."""
+    return name.rpartition(_MARK)[0]
 
 
 def mirrored(poses: np.ndarray) -> np.ndarray:

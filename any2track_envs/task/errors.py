@@ -1,6 +1,6 @@
 """Differences between the robot and its reference, shared by observations, rewards and metrics."""
 
-from any2track_envs.robot import ANKLES
+from any2track_envs.robot import ANKLES, HANDS, SHOULDERS
 from any2track_envs.state import Array, Sensed, State
 
 _NUDGE_SECONDS = 0.01
@@ -17,6 +17,24 @@ def link_distances(robot: Sensed, reference: Sensed) -> Array:
     offset = robot.pose.links - reference.pose.links
     x, y, z = (offset * offset).reshape(-1, 3).T  # many times faster than summing a short axis
     return robot.xp.sqrt(x + y + z + 1e-14).reshape(offset.shape[:2])  # the constant keeps the gradient finite at zero
+
+
+def ground_velocity(body: State) -> Array:
+    """The root's velocity (N, 2) along the world's x and y."""
+    return body.xp.stack([(axis * body.lin_vel).sum(1) for axis in (body.heading, body.leftward)], axis=1)
+
+
+def world_link_offsets(robot: State, reference: State, drift: Array) -> Array:
+    """From each link to the reference's, (N, 30, 3), where they are in the world. The axes are the robot's pelvis's."""
+    xp = robot.xp
+    mine, goal = (xp.stack([body.heading, body.leftward, -body.gravity], axis=1) for body in (robot, reference))
+    root = xp.concatenate([-drift, reference.height - robot.height], axis=1)
+    return (reference.pose.links @ goal.mT + root[:, None]) @ mine - robot.pose.links
+
+
+def head_and_hands(robot: Sensed, links: Array) -> Array:
+    """(N, 9) of the links' values (N, 30, 3). The head has no joint, so the shoulders' middle stands for it."""
+    return robot.xp.concatenate([links[:, SHOULDERS].mean(1), links[:, HANDS].reshape(-1, 6)], axis=1)
 
 
 def height_error(robot: State, reference: State) -> Array:

@@ -2,15 +2,19 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
-from typing import Generic, TypeVar
-
-import numpy as np
+from typing import Any, Generic, TypeVar
 
 from any2track_envs.kinematics import NUM_SOLE_POINTS
 from any2track_envs.registry import Registry
-from any2track_envs.robot import ANKLES, DEFAULT_POSE, LINK_NAMES
+from any2track_envs.robot import ANKLES, CONTROL_DT, DEFAULT_POSE, KEY_POINTS, LIMBS
 from any2track_envs.state import Array, Reference, Sensed, State
-from any2track_envs.task.errors import ankle_velocities, heading_error
+from any2track_envs.task.errors import (
+    ankle_velocities,
+    ground_velocity,
+    head_and_hands,
+    heading_error,
+    world_link_offsets,
+)
 from any2track_envs.validation import check_columns
 
 RobotT = TypeVar("RobotT", bound=Sensed)
@@ -18,10 +22,8 @@ RobotT = TypeVar("RobotT", bound=Sensed)
 SPEED_SCALE = 0.05  # brings rad/s near 1
 SOON, LATER, FAR = 5, 12, 30  # how far the previews look, in frames
 MAX_LOOKAHEAD = FAR
+_MOVE_SCALE = 10.0  # brings a step's movement, in m, near the size of an error
 _LEGS = slice(0, 12)
-_LIMBS = np.flatnonzero(
-    [name.endswith(("knee_link", "ankle_roll_link", "elbow_link", "wrist_yaw_link")) for name in LINK_NAMES]
-)
 
 
 @dataclass
@@ -33,6 +35,15 @@ class View(Generic[RobotT]):
     last_target: Array  # the PD target that the last action gave
     reference: Callable[[int], Reference]  # so many frames ahead: 1 is the goal of the coming step
     dynamics: Array = None  # the episode's drawn parameters; given to privileged terms only
+    drift: Any = None  # likewise; a call gives `Episodes.drift`
+
+
+def _joint_position_error(view: View[RobotT]) -> Array:
+    return view.reference(1).joint_pos - view.robot.joint_pos
+
+
+def _joint_velocity_error(view: View[RobotT]) -> Array:
+    return SPEED_SCALE * (view.reference(1).joint_vel - view.robot.joint_vel)
 
 
 def goal_root(view: View[Sensed], ahead: int = 1) -> list[Array]:
@@ -52,6 +63,15 @@ def feet_motion(view: View[Sensed]) -> list[Array]:
 def root_error(view: View[State]) -> list[Array]:
     robot, now = view.robot, view.reference(0)
     return [robot.height - now.height, robot.lin_vel - now.lin_vel, robot.feet_height - now.feet_height]
+
+
+def _world_goals(view: View[State]) -> tuple[Array, Array]:
+    """From each link to where the reference now has it in the world, and how that place moves in the coming step."""
+    now, goal, drift = view.reference(0), view.reference(1), view.drift()
+    offsets = world_link_offsets(view.robot, now, drift)
+    return offsets, (
+        world_link_offsets(view.robot, goal, drift - CONTROL_DT * ground_velocity(now)) - offsets
+    ) * _MOVE_SCALE
 
 
 def _reading(robot: Sensed) -> list[Array]:
@@ -74,12 +94,14 @@ _TERMS: dict[str, Callable[[View[Sensed]], list[Array]]] = {
     "joint_velocity": lambda v: [SPEED_SCALE * v.robot.joint_vel],
     "last_action": lambda v: [v.last_action],
     "feet_drop": lambda v: [v.robot.pose.rise[:, :NUM_SOLE_POINTS]],
-    "joint_position_error": lambda v: [v.reference(1).joint_pos - v.robot.joint_pos],
-    "joint_velocity_error": lambda v: [SPEED_SCALE * (v.reference(1).joint_vel - v.robot.joint_vel)],
+    "joint_position_error": lambda v: [_joint_position_error(v)],
+    "joint_velocity_error": lambda v: [_joint_velocity_error(v)],
     "heading_error": lambda v: [heading_error(v.robot, v.reference(1))],
     "feet_motion": feet_motion,
     "goal_root": goal_root,
-    "goal_links": lambda v: [v.reference(1).pose.links[:, _LIMBS].reshape(-1, 3 * len(_LIMBS))],
+    "goal_links": lambda v: [v.reference(1).pose.links[:, LIMBS].reshape(-1, 3 * len(LIMBS))],
+    "goal_key_points": lambda v: [v.reference(1).pose.links[:, KEY_POINTS].reshape(-1, 3 * len(KEY_POINTS))],
+    "goal_velocity": lambda v: [v.reference(1).lin_vel, v.reference(1).gravity],
     "goal_preview": goal_preview,
     "goal_far": lambda v: goal_root(v, FAR),
     "history_frame": history_frame,
@@ -88,6 +110,9 @@ _PRIVILEGED_TERMS: dict[str, Callable[[View[State]], list[Array]]] = {
     "true_state": true_state,
     "root_error": root_error,
     "dynamics": lambda v: [v.dynamics],
+    "world_links": lambda v: [part.reshape(len(part), -1) for part in _world_goals(v)],
+    "world_head_and_hands": lambda v: [head_and_hands(v.robot, part) for part in _world_goals(v)],
+    "joint_errors": lambda v: [_joint_position_error(v), _joint_velocity_error(v)],
 }
 
 OBSERVATIONS = Registry("observation term", "any2track.observations", _TERMS)

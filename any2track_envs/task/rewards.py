@@ -3,14 +3,21 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from itertools import accumulate
+from typing import Any
 
 import numpy as np
 
 from any2track_envs.config import Reward
 from any2track_envs.registry import Registry
-from any2track_envs.robot import ANKLES, CONTROL_DT, CONTROL_HZ, JOINT_RANGE, LINK_NAMES, SPEED_LIMIT
+from any2track_envs.robot import ANKLES, CONTROL_DT, CONTROL_HZ, JOINT_RANGE, KEY_POINTS, LINK_NAMES, SPEED_LIMIT
 from any2track_envs.state import Array, State
-from any2track_envs.task.errors import ankle_velocities, heading_error, link_distances
+from any2track_envs.task.errors import (
+    ankle_velocities,
+    head_and_hands,
+    heading_error,
+    link_distances,
+    world_link_offsets,
+)
 from any2track_envs.validation import check_columns
 
 _TORSO = LINK_NAMES.index("torso_link")
@@ -36,14 +43,28 @@ class Step:
     torque: Array = None
     self_collisions: Array = None
     terminated: Array = None
+    drift: Any = None  # a call gives `Episodes.drift`
 
 
 def _flat(values: Array) -> Array:
     return values.reshape(len(values), -1)
 
 
-def _link_offsets(step: Step, links: slice) -> Array:
+def _link_offsets(step: Step, links: slice | np.ndarray) -> Array:
     return _flat(step.robot.pose.links[:, links] - step.reference.pose.links[:, links])
+
+
+def _world_offsets(step: Step) -> Array:
+    return world_link_offsets(step.robot, step.reference, step.drift())
+
+
+def velocity_direction(step: Step) -> Array:
+    """The difference of the roots' directions of travel, each of which fades as its body comes to rest."""
+    mine, goal = (
+        body.lin_vel / body.xp.sqrt((body.lin_vel * body.lin_vel).sum(1) + _PLANTED_SPEED**2)[:, None]
+        for body in (step.robot, step.reference)
+    )
+    return mine - goal
 
 
 def torso_tilt(step: Step) -> Array:
@@ -85,6 +106,10 @@ _TERMS: dict[str, Callable[[Step], Array]] = {
     "upper_body_position": lambda s: _link_offsets(s, _ARMS),
     "lower_body_position": lambda s: _link_offsets(s, _BELOW_ARMS),
     "feet_position": lambda s: _link_offsets(s, ANKLES),
+    "key_points": lambda s: _link_offsets(s, KEY_POINTS),
+    "world_upper_body": lambda s: _flat(_world_offsets(s)[:, _ARMS]),
+    "world_lower_body": lambda s: _flat(_world_offsets(s)[:, _BELOW_ARMS]),
+    "world_head_and_hands": lambda s: head_and_hands(s.robot, _world_offsets(s)),
     "link_distance": lambda s: link_distances(s.robot, s.reference),
     "torso_tilt": torso_tilt,
     "body_rotation": body_rotation,
@@ -93,6 +118,7 @@ _TERMS: dict[str, Callable[[Step], Array]] = {
     "joint_position": lambda s: s.robot.joint_pos - s.reference.joint_pos,
     "joint_velocity": lambda s: s.robot.joint_vel - s.reference.joint_vel,
     "root_linear_velocity": lambda s: s.robot.lin_vel - s.reference.lin_vel,
+    "velocity_direction": velocity_direction,
     "root_angular_velocity": lambda s: s.robot.ang_vel - s.reference.ang_vel,
     "root_height": lambda s: s.robot.height - s.reference.height,
     "root_tilt": lambda s: s.robot.gravity - s.reference.gravity,

@@ -11,6 +11,7 @@ from any2track_envs.world.terrain import Terrain
 
 SELF_COLLISIONS, GROUND_DISTANCE = 0, 1  # columns of `sensordata`
 _PAYLOAD_HALF_SIZE = (0.04, 0.1, 0.12)  # m, a small backpack
+_FOAM_IMPEDANCE, _FOAM_DEPTH = 0.05, 0.05  # at first touch, and the m over which it rises
 _LEG, _ARM = ("hip", "thigh", "knee", "shin", "foot"), ("upper_arm", "forearm", "hand")
 
 
@@ -19,10 +20,10 @@ def build_model(config: Config, terrain: Terrain | None) -> mujoco.MjModel:
     spec.option.timestep = robot.CONTROL_DT / config.substeps
     spec.option.disableflags |= mujoco.mjtDisableBit.mjDSBL_ISLAND  # one robot is one island
     _add_ground(spec, terrain)
-    _add_contacts(spec, config.floor_friction[0])
+    _add_contacts(spec, config.floor_friction[0], config.ground_softness)
     _add_sensors(spec)
     if config.payload:
-        _add_payload(spec, config.payload)
+        add_payload(spec, config.payload)
     if config.rope_length:
         _add_rope(spec, config.rope_length)
     return spec.compile()
@@ -40,12 +41,16 @@ def _add_ground(spec: mujoco.MjSpec, terrain: Terrain | None) -> None:
     spec.worldbody.add_geom(name="ground", type=field, hfieldname="terrain", pos=[0, 0, heights.min()])
 
 
-def _add_contacts(spec: mujoco.MjSpec, friction: float) -> None:
+def _add_contacts(spec: mujoco.MjSpec, friction: float, softness: float) -> None:
     """List the pairs that can touch, which is faster than searching for them on every substep."""
     for geom in spec.geoms:
         geom.contype = geom.conaffinity = 0
         if geom.name != "ground" and geom.classname.name != "instep":
-            spec.add_pair(geomname1="ground", geomname2=geom.name, condim=3, friction=[friction, friction, 0, 0, 0])
+            pair = spec.add_pair(
+                geomname1="ground", geomname2=geom.name, condim=3, friction=[friction, friction, 0, 0, 0]
+            )
+            if softness:  # it gives at first, and firms up as it is pressed
+                pair.solimp[:3] = _FOAM_IMPEDANCE, pair.solimp[1], softness * _FOAM_DEPTH
     limbs = [[f"{side}_{part}" for part in limb] for limb in (_LEG, _ARM) for side in ("left", "right")]
     pairs = [
         (a, b) for one, other in combinations([["pelvis", "torso", "head"], *limbs], 2) for a in one for b in other
@@ -69,7 +74,7 @@ def _add_sensors(spec: mujoco.MjSpec) -> None:
     )
 
 
-def _add_payload(spec: mujoco.MjSpec, mass: float) -> None:
+def add_payload(spec: mujoco.MjSpec, mass: float) -> None:
     centre = spec.site("back").pos - [_PAYLOAD_HALF_SIZE[0], 0, 0]
     load = spec.body("torso_link").add_body(name="payload", pos=centre)
     load.add_geom(type=mujoco.mjtGeom.mjGEOM_BOX, size=_PAYLOAD_HALF_SIZE, mass=mass, contype=0, conaffinity=0)

@@ -16,6 +16,7 @@ _PATCH_CELLS, _BLEND_CELLS = 64, 16
 # the same spread (2.6 cm in a range of 30 cm) and the same mean slope (8 to 9 degrees).
 _SPREAD_PER_RANGE = 0.026 / 0.3
 _FREQUENCY = 1.42
+_BOARD_COUNT = 2900
 
 _Range = tuple[float, float]
 
@@ -25,12 +26,24 @@ class Terrain:
 
     def __init__(self, config: Config) -> None:
         shape = config.terrain_scale, config.terrain_octaves, config.terrain_persistence, config.terrain_lacunarity
-        relief = np.clip(_SPREAD_PER_RANGE * _patchwork(config.terrain_seed, config.spared, *shape), -0.5, 0.5)
+        if config.terrain_shape == "boards":
+            relief = _boards(config.terrain_seed, config.spared)
+        else:
+            relief = np.clip(_SPREAD_PER_RANGE * _patchwork(config.terrain_seed, config.spared, *shape), -0.5, 0.5)
         self.heights = np.pad(config.terrain_height * relief, (_MARGIN_CELLS, _MARGIN_CELLS + 1), mode="wrap")
         self.half_width = (len(self.heights) - 1) * CELL / 2
 
     def height_at(self, xy: np.ndarray) -> np.ndarray:
         return map_coordinates(self.heights, (xy[:, ::-1].T + self.half_width) / CELL, order=1, mode="nearest")
+
+
+def _boards(seed: int, spared: float) -> np.ndarray:
+    """Rectangles from 0.3 to 1.2 m, each a sixth to a half of the range thick, that would cover the floor once."""
+    rng, field = np.random.default_rng(seed), np.zeros((_CELLS, _CELLS))
+    for _ in range(round((1 - spared) * _BOARD_COUNT)):
+        rows, columns = (np.arange(size) + rng.integers(_CELLS) for size in rng.integers(4, 16, 2))
+        field[np.ix_(rows % _CELLS, columns % _CELLS)] += rng.uniform(1 / 6, 1 / 2)
+    return field.clip(max=1) - 0.5
 
 
 @lru_cache(maxsize=4)

@@ -9,6 +9,7 @@ from any2track_algos import load_policy, train
 from any2track_algos.common.task import TASK
 from any2track_algos.optimizers.bptt.circumstances import Circumstances, Journey
 from any2track_algos.optimizers.bptt.collector import Collector
+from any2track_algos.optimizers.bptt.drift import Drift
 from any2track_algos.optimizers.bptt.imagination import Imagination
 from any2track_algos.optimizers.bptt.replay import Replay, Starts
 from any2track_algos.optimizers.bptt.senses import Past, Recall, Senses
@@ -48,7 +49,8 @@ def episodes(clips):
 
 def test_imagination_sees_and_earns_what_the_environment_does(episodes):
     real = episodes.step(episodes.everyone, np.random.default_rng(0).uniform(-1, 1, (8, 29)).astype("f")).step
-    tensors = {name: torch.from_numpy(getattr(value, "vector", value)) for name, value in vars(real).items()}
+    parts = vars(real) | {"drift": real.drift()}
+    tensors = {name: torch.from_numpy(getattr(value, "vector", value)) for name, value in parts.items()}
     imagined = Step(
         **tensors | {"robot": TensorState(tensors["robot"]), "reference": TensorReference(tensors["reference"])}
     )
@@ -57,8 +59,23 @@ def test_imagination_sees_and_earns_what_the_environment_does(episodes):
     ahead = episodes.library.lookahead(episodes.rows)
     references = [TensorReference(torch.from_numpy(ahead(frames).vector)) for frames in range(13)]
     senses = Senses(episodes.config, starts_of(episodes))
-    seen = senses.observe(senses.view(imagined.robot, imagined.action, references))
+    seen = senses.observe(senses.view(imagined.robot, imagined.action, references, drift=None))
     np.testing.assert_allclose(seen, episodes.observe(episodes.everyone), atol=1e-6)
+
+
+def test_summed_velocities_follow_the_simulators_drift(clips):
+    episodes = started({"walk": clips["turn_walking"]})
+    episodes.reset(episodes.everyone, np.random.default_rng(0), np.arange(100, 180, 10))
+    episodes.simulator.origin += 0.1
+    starts, robots, references = starts_of(episodes), [], []
+    for step in range(21):
+        if step:
+            episodes.step(episodes.everyone, np.zeros((8, 29), "f"))
+        robots.append(TensorState(torch.tensor(episodes.states)))
+        references.append(TensorReference(torch.from_numpy(episodes.library.table[episodes.rows])))
+    real = episodes.drift(episodes.everyone)
+    assert abs(real - starts.circumstances.drift).max() > 0.05
+    np.testing.assert_allclose(Drift(starts, robots, references).at(20), real, atol=0.006)
 
 
 def test_the_world_model_is_symmetric(episodes):
@@ -110,7 +127,7 @@ def test_no_window_spans_a_reset_or_the_rings_seam(group):
     clock = np.zeros((5, 1))
     for _ in range(700):
         broken = rng.random(5) < 0.1
-        replay.add(Starts(clock, clock, clock[:, 0], Circumstances(*[clock] * 6)), clock, broken, trouble=0)
+        replay.add(Starts(clock, clock, clock[:, 0], Circumstances(*[clock] * 7)), clock, broken, trouble=0)
         clock = clock + 1 + 1000 * broken[:, None]
     places, remembered, states, targets = replay.windows(rng, 3000, group)
     assert states.shape == (5, 3000, 1)
@@ -148,7 +165,9 @@ def test_imagined_sensors_have_the_environments_errors(clips):
     starts, frames = starts_of(episodes), episodes.library.lookahead(episodes.rows)
     references = [TensorReference(torch.from_numpy(frames(ahead).vector)) for ahead in range(13)]
     senses = Senses(episodes.config, starts)
-    view = senses.view(TensorState(torch.from_numpy(starts.states)), torch.from_numpy(starts.last_actions), references)
+    view = senses.view(
+        TensorState(torch.from_numpy(starts.states)), torch.from_numpy(starts.last_actions), references, drift=None
+    )
     clean = Senses(episodes.config.undisturbed(), starts).observe(view).numpy()
     imagined, real = senses.observe(view).numpy() - clean, episodes.observe(episodes.everyone) - clean
     np.testing.assert_allclose(imagined.std(0), real.std(0), rtol=0.2, atol=1e-5)
@@ -218,7 +237,7 @@ def test_an_imagined_history_rolls_as_a_real_one_does(episodes):
     past, imagined = torch.randn(8, 79, 93), torch.randn(3, 8, 93)
     method.long.register_forward_pre_hook(lambda _, given: seen.append(given[0].frames()))
     senses, reference = Senses(episodes.config, starts), TensorReference(torch.from_numpy(episodes.library.table[:8]))
-    view = senses.view(TensorState(torch.from_numpy(starts.states)), torch.zeros(8, 29), [reference])
+    view = senses.view(TensorState(torch.from_numpy(starts.states)), torch.zeros(8, 29), [reference], drift=None)
     recall = Recall(method, senses, Past(past.numpy()), horizon=3)
     for frame in imagined:
         recall(None, frame, view)

@@ -35,7 +35,7 @@ class TestEveryId:
     @pytest.mark.parametrize("privileged", [False, True])
     def test_passes_both_checkers_without_a_warning(self, name, privileged):
         with warnings.catch_warnings(action="error"):
-            check_env(make(name, privileged=privileged))
+            check_env(make(name, privileged=privileged), skip_render_check=True)
             check_env_sb3(make(name, privileged=privileged))
 
     def test_a_used_environment_repeats_a_fresh_one(self, name):

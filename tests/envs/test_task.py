@@ -8,7 +8,7 @@ from scipy.spatial.transform import Rotation
 from any2track_envs import Motion, Reward, robot
 from any2track_envs.config import TABLE_II
 from any2track_envs.state import State, state_vectors
-from any2track_envs.task.errors import heading_error
+from any2track_envs.task.errors import heading_error, world_link_offsets
 from any2track_envs.task.observations import OBSERVATIONS
 from any2track_envs.task.rewards import REWARDS, Scorer, Step
 from tests.helpers import forward, local_links, make, random_pose, turned, yaw
@@ -147,3 +147,13 @@ def test_feet_slip_is_the_ankles_speed_in_mujoco_while_the_reference_stands(seed
     moving, still, flying = (state_of(qpos, v) for v in (qvel, 0 * qvel, np.eye(35)[0]))
     assert score(moving, still, slip)["feet_slip"] == pytest.approx((speeds[:, 3:] ** 2).sum(), rel=0.03)
     assert score(moving, flying, slip)["feet_slip"] == 0
+
+
+@given(seeds)
+def test_world_link_offsets_are_mujocos(seed):
+    rng = np.random.default_rng(seed)
+    (mine, _), (theirs, _) = random_pose(rng), random_pose(rng)
+    robot_data, goal_data = forward(mine), forward(theirs)
+    expected = (goal_data.xpos[1:] - robot_data.xpos[1:]) @ robot_data.xmat[1].reshape(3, 3)
+    found = world_link_offsets(state_of(mine, np.zeros(35)), state_of(theirs, np.zeros(35)), (mine - theirs)[None, :2])
+    np.testing.assert_allclose(found[0], expected, atol=1e-5)

@@ -1,11 +1,13 @@
+import tomllib
 from pathlib import Path
 
 import pytest
 
 from any2track_algos.cli.main import main
 from any2track_algos.matrix.plan import MatrixPlan
-from any2track_algos.matrix.spec import PAPER_TABLE, read_matrix, shipped_matrices
+from any2track_algos.matrix.spec import BENCHMARKS, read_matrix, shipped_matrices
 from any2track_algos.plugins import method_names
+from any2track_algos.report.paper import paper_beside
 from any2track_envs import Motion, load_motions, save_motion
 from tests.matrix.helpers import BENCH, lean, planned, write_matrix
 
@@ -146,12 +148,43 @@ def test_a_dry_run_states_the_cost_and_writes_nothing(capsys):
     assert not Path("out").exists()
 
 
-def test_the_shipped_matrices_hold_what_they_promise():
-    plans = {name: MatrixPlan(read_matrix(path), load_motions()) for name, path in shipped_matrices().items()}
+def test_held_out_clips_are_scored_and_never_trained_on(clips):
+    Path("clips/test").mkdir(parents=True)
+    for path in ("a", "b_Subject5", "test/c", "d"):
+        save_motion(f"clips/{path}.npz", clips["jump"])
+    plan = planned(lean("a"), "held_out = ['*_subject5', '*/clips/test/*']", "clips")
+
+    def names(cells):
+        return [plan.motions[clip].name for clip in cells[0].clips]
+
+    row = plan.rows["a"]
+    assert names(row.trainings) == names(row.scorings["Tracking"]) == ["a", "d"]
+    assert names(row.scorings["Tracking, held out"]) == ["b_Subject5", "c"]
+    with pytest.raises(ValueError, match="'subject5' fits no clip"):
+        planned(lean("a"), "held_out = 'subject5'", "clips")
+
+
+def test_an_edit_to_the_clusters_is_a_changed_setting(clips):
+    found = []
+    for split in (1, 2):
+        Path("c.toml").write_text(f"[clusters]\na = {[*clips][:split]}\nb = {[*clips][split:]}")
+        found.append(paths(planned("anytracker = {clusters = 'c.toml'}")))
+    assert not {*found[0]} & {*found[1]}
+
+
+def test_the_shipped_matrices_hold_what_they_promise(clips):
+    names = [*read_matrix(shipped_matrices()["table6"]).clips, "a_subject5", "b_subject5"]
+    motions = [*load_motions(), *(Motion(clips["jump"].qpos, name=name) for name in names)]
+    motions[-2].source, motions[-1].source = "Transitions_mocap/a.npz", "SSM_synced/a.npz"
+    Path("clusters.toml").write_text(f"[clusters]\na = {[motion.name for motion in motions]}")
+    plans = {name: MatrixPlan(read_matrix(path), motions) for name, path in shipped_matrices().items()}
     built_in = {name for name in method_names() if name != "tqc"}
-    assert {cell.method for cell in plans["smoke"].cells} == {*built_in, None}
-    rows = [line.strip("[]") for line in PAPER_TABLE.read_text().splitlines() if line.startswith("[")]
-    assert list(plans["table5"].rows) == list(plans["table5-cpu"].rows) == rows
-    cpu = plans["table5-cpu"].matrix
-    assert len(cpu.seeds) == 3
-    assert cpu.cores * cpu.budget.minutes <= 25
+    assert {cell.method for name in ("smoke", "table4-smoke") for cell in plans[name].cells} == {*built_in, None}
+    assert plans["table6"].trained.size == 5
+    assert paper_beside(plans["table6"])["scores"]["ppo"]["Simulated 5 kg"] == {"mpjpe": 37.52, "mpjve": 16.91}
+    for table, seeds, core_minutes in (("table4", 2, 40), ("table5", 3, 25)):
+        _, *rows = tomllib.loads((BENCHMARKS / f"paper_{table}.toml").read_text())
+        assert list(plans[table].rows) == list(plans[f"{table}-cpu"].rows) == rows
+        cpu = plans[f"{table}-cpu"].matrix
+        assert len(cpu.seeds) == seeds
+        assert cpu.cores * cpu.budget.minutes <= core_minutes

@@ -1,7 +1,6 @@
 """`any2track bench`, with real processes."""
 
 import json
-import shutil
 import signal
 import subprocess
 import sys
@@ -15,7 +14,7 @@ from any2track_algos.cli.main import main
 from any2track_algos.common.run_folder import RunFolder
 from any2track_algos.matrix.work import CellWorker
 from any2track_envs import evaluate
-from tests.helpers import ROOT, TINY_PPO
+from tests.helpers import ROOT, TINY_PPO, isolated
 from tests.matrix.helpers import BENCH, COMMAND, lean, planned, starts, wait_for, write_matrix
 
 
@@ -97,11 +96,10 @@ def test_a_worker_with_other_code_refuses_the_cell(here):
 
 def test_a_ray_cluster_finishes_though_a_node_is_killed(here):
     pytest.importorskip("ray")
-    isolated = ["unshare", "--map-root-user", "--net", "--pid", "--fork", "--kill-child", "--mount-proc"]
-    if not (shutil.which("unshare") and subprocess.run([*isolated, "true"]).returncode == 0):
-        pytest.skip("needs a network namespace of its own")
     write_matrix(lean("a", f"diary = '{here}'"), "seeds = [0, 1]")
-    subprocess.run([*isolated, sys.executable, "-m", "tests.matrix.two_nodes", here], cwd=ROOT, check=True, timeout=600)
+    subprocess.run(
+        [*isolated(), sys.executable, "-m", "tests.matrix.two_nodes", here], cwd=ROOT, check=True, timeout=600
+    )
     begun = starts(here)
     assert sorted((steps, node) for steps, _, node, _ in begun) == [("0", "doomed"), ("0", "head"), ("4", "head")]
     assert not any(Path(run).is_relative_to(here / "out") for *_, run in begun)

@@ -9,6 +9,7 @@ _ACTIONS = {
     "info": "say how files are read, and what is wrong with their motion",
     "convert": "write clips in our format or as LAFAN1's CSV, mended and filtered",
     "retarget": "turn a human's motion (BVH, AMASS) into the G1's",
+    "cluster": "split clips into groups of like motions, for AnyTracker's specialists",
 }
 
 

@@ -20,6 +20,7 @@ class Circumstances(NamedTuple):
     """A row for each robot."""
 
     xy: np.ndarray  # of the root, on the map
+    drift: np.ndarray
     dynamics: np.ndarray
     joint_offset: np.ndarray
     delay: np.ndarray  # as a share of a control step
@@ -29,8 +30,9 @@ class Circumstances(NamedTuple):
     @classmethod
     def of(cls, episodes: Episodes) -> Self:
         world = episodes.simulator
-        parts = world.qpos[:, :2], world.dynamics.drawn, world.sensors.joint_offset, world.delay, episodes.last_target
-        return cls(*(part.astype(np.float32) for part in (*parts, world.sensors.noise)))
+        place, sensors = (world.qpos[:, :2], episodes.drift(episodes.everyone)), world.sensors
+        parts = *place, world.dynamics.drawn, sensors.joint_offset, world.delay, episodes.last_target, sensors.noise
+        return cls(*(part.astype(np.float32) for part in parts))
 
 
 class Journey:
@@ -41,7 +43,7 @@ class Journey:
     ) -> None:
         """A model that is not told the dynamics reads `embedding`."""
         self._model, self._terrain, self._embedding, self._xy = model, terrain, embedding, start.xy
-        self._dynamics, self._joint_offset, self._delay, self._last_target = map(torch.from_numpy, start[1:-1])
+        self._dynamics, self._joint_offset, self._delay, self._last_target = map(torch.from_numpy, start[2:-1])
 
     def __call__(self, state: TensorState, target: Tensor) -> Tensor:
         """The next state's vector."""

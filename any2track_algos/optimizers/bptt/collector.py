@@ -82,6 +82,7 @@ class Collector:
             self._experience = course.new_experience(self._replay.length if course.stage.encoder else RECENT_STEPS)
         if saved:
             load_arrays(self._tensors(), saved)
+        if saved and "failures" in saved:  # a branch on other clips has none
             self._episodes.sampler.restore(saved["failures"])
         # Experience is not saved, so a resumed run gathers more.
         steps = 0 if self._filled else 4 * FILL_STEPS if saved else FILL_STEPS

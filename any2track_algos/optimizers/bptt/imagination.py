@@ -1,5 +1,6 @@
 """Improving the policy inside the world model."""
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +14,7 @@ from any2track_algos.common.networks import trunk
 from any2track_algos.common.soap import Soap
 from any2track_algos.method import Method, Stage
 from any2track_algos.optimizers.bptt.circumstances import Journey
+from any2track_algos.optimizers.bptt.drift import Drift
 from any2track_algos.optimizers.bptt.replay import Starts
 from any2track_algos.optimizers.bptt.senses import Past, Recall, Senses
 from any2track_algos.optimizers.bptt.tensor_state import TensorReference, TensorState
@@ -65,7 +67,8 @@ class Imagination:
             _TRAINED_ACTION_SPREAD * torch.randn(starts.last_actions.shape),
             Senses(self._config, starts),
         )
-        view = senses.view(TensorState(torch.from_numpy(starts.states)), last_actions, self._references(starts, 0))
+        robot, drift = TensorState(torch.from_numpy(starts.states)), torch.from_numpy(starts.circumstances.drift)
+        view = senses.view(robot, last_actions, self._references(starts, 0), lambda: drift)
         observations, privileged = senses.observe(view), senses.observe_privileged(view)
         seen, _ = self._method.layout.split(observations)
         self._method.fit_inputs(observations, privileged)
@@ -101,8 +104,9 @@ class Imagination:
         noise = self._settings.imagination_noise * torch.randn(horizon, *starts.last_actions.shape)
         robots, actions = [TensorState(torch.from_numpy(starts.states))], [torch.from_numpy(starts.last_actions)]
         targets, outputs, critic_inputs = [self._to_targets(actions[0], references[0])], [], []
+        drift = Drift(starts, robots, references)
         for t in range(horizon):
-            view = senses.view(robots[-1], actions[-1], references[t:])
+            view = senses.view(robots[-1], actions[-1], references[t:], partial(drift.at, t))
             seen, frame = method.layout.split(senses.observe(view))
             embedding = recall(seen, frame, view)
             if t == 0:
@@ -117,7 +121,7 @@ class Imagination:
             robots.append(TensorState(journey(robots[-1], targets[-1])))
             robots[-1].vector.register_hook(_cap_outliers)
         # Detached, or the policy would learn to please the critic through its last-action input.
-        view = senses.view(robots[-1], actions[-1].detach(), references[horizon:])
+        view = senses.view(robots[-1], actions[-1].detach(), references[horizon:], partial(drift.at, horizon))
         seen, _ = method.layout.split(senses.observe(view))
         final_value = self._value_logit(torch.cat([seen, senses.observe_privileged(view)], dim=1)).sigmoid()
 
@@ -130,6 +134,7 @@ class Imagination:
             target=torch.cat(targets[1:]),
             last_target=torch.cat(targets[:-1]),
             last_joint_vel=torch.cat([robot.joint_vel for robot in robots[:-1]]),
+            drift=drift.after_each_step,
         )
         rewards = self._score(step).sum(1) / self._best_reward
         saturation = softshrink(torch.stack(outputs), _FREE_OUTPUT).abs().sum(2)

@@ -1,5 +1,6 @@
 """What imagined robots observe and remember, with the environment's sensor errors."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -30,9 +31,11 @@ class Senses:
         widths = np.pad(NOISE_WIDTH, (0, STATE_SIZE - SENSED_SIZE))
         self._noise = torch.tensor(starts.circumstances.noise * widths).float()
 
-    def view(self, robot: TensorState, last_action: Tensor, references: list[TensorReference]) -> View:
+    def view(
+        self, robot: TensorState, last_action: Tensor, references: list[TensorReference], drift: Callable[[], Tensor]
+    ) -> View:
         target = self._to_targets(last_action, references[0])
-        return View(robot, last_action, target, references.__getitem__, self._dynamics)
+        return View(robot, last_action, target, references.__getitem__, self._dynamics, drift)
 
     def observe(self, view: View) -> Tensor:
         if self._config.sensor_noise or self._config.joint_offset:
@@ -55,13 +58,15 @@ class Recall:
     """A method's embeddings along an imagined window.
 
     One that the policy's loss does not train describes the episode, so it is held. Any other is made anew at each
-    step, or the policy would learn to rely on a staleness that a real robot does not have.
+    step, or the policy would learn to rely on a staleness that a real robot does not have. So is an oracle's, which
+    may follow the robot's true state.
     """
 
     def __init__(self, method: Method, senses: Senses, past: Past, horizon: int) -> None:
         self._method, self._senses, self._step, frames = method, senses, 0, past.frames
         self._frames = None if frames is None else torch.from_numpy(np.pad(frames, ((0, 0), (0, horizon), (0, 0))))
         self.embedding = None if past.embedding is None else torch.from_numpy(past.embedding)
+        self._oracle = method.stages()[method.stage].oracle
         self.losses: dict[str, Tensor] = {}  # the method's own, on the real starts
 
     def __call__(self, seen: Tensor, frame: Tensor, view: View) -> Tensor | None:
@@ -69,11 +74,12 @@ class Recall:
         self._step += 1
         known = step > 0 or self.embedding is not None
         learns = self.embedding is not None and self.embedding.requires_grad
-        if known and not learns:
+        if known and not (learns or self._oracle):
             return self.embedding
         history = NO_HISTORY
-        with torch.no_grad():
+        with torch.set_grad_enabled(self._oracle):
             privileged = method.standardise_privileged(self._senses.observe_privileged(view))
+        with torch.no_grad():
             if self._frames is not None:
                 if step:
                     self._frames[:, HISTORY_STEPS - 1 + step] = method.standardise_frames(frame)

@@ -1,0 +1,1 @@
+"""Splitting clips into groups of like motions, each of which a specialist can learn."""

@@ -1,0 +1,1 @@
+"""Seeing the robot: in a browser, as images, and as video."""
