@@ -49,6 +49,7 @@ def test_the_installed_wheel_runs_the_demo_outside_the_checkout(tmp_path):
     printed = run(site / "bin/any2track", "demo", "--minutes", "0.1", "--trials", "2")
     assert all(re.search(rf"{condition} +2 +\d", printed) for condition in ("Tracking", "Terrain", "Push", "Payload"))
     (plot,) = tmp_path.glob("runs/*/learning_curve.png")
+    assert plot.with_name("replay.html").stat().st_size > 100_000
     assert plot.read_bytes().startswith(b"\x89PNG")
 
 

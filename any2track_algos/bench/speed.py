@@ -13,6 +13,7 @@ import gymnasium
 import numpy as np
 from mujoco.batch import Batch
 
+from any2track_algos.deploy.controller import Controller
 from any2track_algos.plugins import load_policy
 from any2track_algos.training import train
 from any2track_envs.evaluation.run import evaluate
@@ -73,6 +74,19 @@ def time_evaluation(run: Path, motions: MotionSource, fps: float | None) -> Iter
     yield Figure(
         f"evaluating {result.trials} trials (SR {result.sr:.1f}), loading included", perf_counter() - start, "s"
     )
+
+
+def time_controller(policy: Path, motions: MotionSource, fps: float | None, seconds: float) -> Iterator[Figure]:
+    controller, motion = Controller(policy), max(load_motions(motions, fps), key=len)
+    frames, times, end = list(zip(motion.qpos, motion.velocities(), strict=True)), [], perf_counter() + seconds
+    while perf_counter() < end:
+        controller.reset(motion)
+        for qpos, qvel in frames:
+            start = perf_counter()
+            controller.step(qpos[3:7], qvel[3:6], qpos[7:], qvel[6:])
+            times.append(perf_counter() - start)
+    for percentile in (50, 99):
+        yield Figure(f"Controller.step, {percentile}th percentile", 1000 * np.percentile(times, percentile), "ms")
 
 
 def _random_actions(*shape: int) -> np.ndarray:

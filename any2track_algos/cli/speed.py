@@ -22,7 +22,9 @@ def run(parser: argparse.ArgumentParser, words: Sequence[str], started: float) -
     )
     parser.add_argument("--json", action="store_true", help="print JSON in place of the lines")
     policy = parser.add_argument_group("for speed").add_mutually_exclusive_group()
-    policy.add_argument("--policy", type=Path, metavar="RUN", help="also time a 500-trial evaluation of this run")
+    policy.add_argument(
+        "--policy", type=Path, metavar="RUN", help="also time its Controller, and a 500-trial evaluation"
+    )
     policy.add_argument(
         "--train", type=float, metavar="MINUTES", help="also train, for peak memory, and time evaluating that"
     )
@@ -52,6 +54,8 @@ def _time_suite(arguments: argparse.Namespace) -> Iterator[speed.Figure]:
         if arguments.train is not None:
             yield from speed.time_training(motions, fps, arguments.train, policy := Path(scratch))
         yield from speed.time_environments(motions, fps, num_envs, arguments.seconds, arguments.peer)
+        if policy and not getattr(load_policy(policy), "oracle", False):
+            yield from speed.time_controller(policy, motions, fps, arguments.seconds)
         if policy:
             yield from speed.time_evaluation(policy, motions, fps)
 

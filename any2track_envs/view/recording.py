@@ -45,6 +45,7 @@ def _film(path: Path, snapshots: Iterable[Snapshot], camera: Camera) -> None:
     # One palette for each picture lets ffmpeg write a GIF as it goes, where one for all would hold every picture.
     palette = "split[a][b];[a]palettegen=max_colors=96:stats_mode=single[p];[b][p]paletteuse=new=1:dither=none"
     gif = {"codec": "gif", "pix_fmt_out": "pal8", "quality": None, "output_params": ["-vf", palette]}
+    gif["ffmpeg_log_level"] = "error"  # it warns of each colour that a palette has twice
     options: dict[str, Any] = gif if path.suffix == ".gif" else {"quality": 7}
     with closing(camera), closing(write_frames(path, camera.size, fps=FPS, macro_block_size=2, **options)) as video:
         video.send(None)
