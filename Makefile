@@ -9,7 +9,7 @@ demo: $(READY)
 	$(BIN)/any2track demo
 
 test: $(READY)
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 2 --dist loadgroup
 
 lint: $(READY)
 	$(BIN)/ruff check .

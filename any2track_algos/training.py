@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from any2track_algos.common.budget import Budget
-from any2track_algos.common.run_folder import CHECKPOINT, Plan, RunFolder
+from any2track_algos.common.run_folder import CHECKPOINT, POLICY, Plan, RunFolder
 from any2track_algos.common.training_envs import TrainingEnvs
 from any2track_algos.planning import plan_run
 from any2track_algos.plugins import find_algorithm, method_name
@@ -75,7 +75,7 @@ def train(
             stack.callback(folder.clear_if_unsaved)
         with _logging(budget, folder, report), _deferred_stop(budget.interrupted):
             algorithm.train(envs, budget, folder)
-    if budget.interrupted.is_set() and budget.spent < 1:
+    if budget.interrupted.is_set() and (budget.spent < 1 or (found.resumes and not folder.has(POLICY))):
         imports = [f"--import={module}" for module in registering_modules() if module != "__main__"]
         command = shlex.join(["any2track", "train", method, *imports, "--out", str(folder.path), "--resume"])
         raise KeyboardInterrupt(f"stopped and saved; go on with: {command}" if found.resumes else "stopped")

@@ -84,8 +84,7 @@ class Episodes:
         self.rows[ids] = rows
         longest = round(self.config.episode_seconds * CONTROL_HZ)
         self._final_rows[ids] = rows + np.minimum(self.library.frames_left(rows), longest)
-        self.last_action[ids] = 0
-        self.last_target[ids] = self._to_targets(self.last_action[ids], Reference(self.library.table[rows]))
+        self.last_action[ids], self.last_target[ids] = self._to_targets.at_start(Reference(self.library.table[rows]))
         self._keep(ids, self.simulator.states(ids))
 
     def step(self, ids: np.ndarray, actions: np.ndarray) -> Outcome:

@@ -31,3 +31,11 @@ def exported(tmp_path_factory):
 def trained_run(tmp_path_factory):
     """A run that has learned the built-in clips."""
     return train("bptt", out=tmp_path_factory.mktemp("runs") / "trained", steps=160_000)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Tests that share a costly fixture, or a runner's claims on the cores, go to one worker."""
+    for item in items:
+        group = "matrix" if item.path.parent.name == "matrix" else item.path.stem
+        item.add_marker(pytest.mark.xdist_group("trained" if "trained_run" in item.fixturenames else group))

@@ -3,13 +3,17 @@
 import argparse
 import sys
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 
 from any2track_algos.cli.flags import add_clip_flags, add_import_flag, add_motion_flags, chosen_clip
 from any2track_algos.common.run_folder import RunFolder
 from any2track_algos.common.storage import write_json
 from any2track_algos.deploy.controller import Controller
+from any2track_algos.deploy.g1.guard import Setup, Stop
 from any2track_algos.deploy.g1.log import score
 from any2track_algos.deploy.g1.network import check_network
+from any2track_algos.deploy.g1.pilot import Pilot, dry_run
 from any2track_algos.deploy.g1.routine import Routine
 from any2track_algos.deploy.g1.session import INTERRUPTED, run_session
 from any2track_algos.deploy.g1.supervisor import PATIENCE, STOP_BUTTON, Phase
@@ -25,7 +29,6 @@ _SAID = {
     Phase.PLAY: "Playing.",
     Phase.BLEND_OUT: "Blending out.",
     Phase.BALANCE: "Balancing. Take the robot's weight on the hoist, then press select or Ctrl-C.",
-    Phase.DAMPING: "Damping.",
 }
 
 
@@ -40,23 +43,27 @@ def run(parser: argparse.ArgumentParser, words: Sequence[str], started: float) -
     if arguments.out:
         RunFolder(arguments.out).check_free(resumable=False)
     if arguments.interface:
+        if fault := dry_run(controller, routine):
+            raise ValueError(f"not starting: in simulation {fault}; choose another clip or --trim")
         _confirm(arguments.interface, routine)
     folder = (RunFolder(arguments.out) if arguments.out else RunFolder.unused("deploy")).path
     folder.mkdir(parents=True, exist_ok=True)
-    try:
-        reason = run_session(controller, routine, arguments.interface, arguments.patience, folder / LOG, _say)
-    finally:
-        if not any(folder.iterdir()):
-            folder.rmdir()
+    setup = Setup(arguments.interface, controller.kp, controller.kd, arguments.patience, folder / LOG)
+    with ThreadPoolExecutor(1) as printer:  # a terminal that blocks or closes must not stop the robot
+        try:
+            reason = run_session(Pilot(controller, routine), setup, lambda news: printer.submit(_say, news))
+        finally:
+            if not any(folder.iterdir()):
+                folder.rmdir()
     scores = score(folder / LOG)
-    about = {name: getattr(arguments, name) for name in ("policy", "interface")} | {"clip": routine.motion.name}
-    write_json(folder / SUMMARY, FORMAT_VERSION, about | {"stopped": reason, "scores": scores})
-    print(f"Stopped, because {reason}.")
-    if scores:
-        print(
-            "Over {seconds:g} s of the motion: MPJPE {mpjpe:.1f} mm, MPJVE {mpjve:.2f} mm per frame.".format(**scores)
-        )
-    print(f"Log: {folder / LOG}")
+    complete = bool(scores and scores["steps"] == routine.clip_frames)
+    about = {"policy": arguments.policy, "interface": arguments.interface, "clip": routine.motion.name}
+    write_json(folder / SUMMARY, FORMAT_VERSION, about | {"stopped": reason, "complete": complete, "scores": scores})
+    with suppress(OSError):
+        if scores:
+            part = "the whole motion" if complete else f"only {scores['seconds']:g} s of the motion"
+            print(f"Over {part}: MPJPE {scores['mpjpe']:.1f} mm, MPJVE {scores['mpjve']:.2f} mm per frame.")
+        print(f"Log: {folder / LOG}", flush=True)
     return 0 if reason in (STOP_BUTTON, INTERRUPTED) else 1
 
 
@@ -95,5 +102,5 @@ def _confirm(interface: str, routine: Routine) -> None:
         raise ValueError("not confirmed; nothing was sent")
 
 
-def _say(phase: Phase) -> None:
-    print(_SAID[phase], flush=True)
+def _say(news: Phase | Stop) -> None:
+    print(f"Damping, because {news.reason}." if isinstance(news, Stop) else _SAID[news], flush=True)

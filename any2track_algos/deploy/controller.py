@@ -86,8 +86,7 @@ class Controller:
 
     def _begin(self, source: Playback | Stream) -> None:
         self._source, self._act = source, Player(self._policy)
-        self._last_action = np.zeros((1, NUM_JOINTS), np.float32)
-        self._last_target = self._to_targets(self._last_action, source.lookahead()(0))
+        self._last_action, self._last_target = self._to_targets.at_start(source.lookahead()(0))
         self._turn = None
 
     def _furthest_look(self) -> int:

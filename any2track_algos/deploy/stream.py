@@ -12,7 +12,8 @@ from any2track_envs.state import Reference
 
 Lookahead = Callable[[int], Reference]
 
-_MOST_BACKLOG = 5  # frames; a network's jitter stays under this, and beyond it the robot would lag ever more
+_MOST_BACKLOG, _BACKLOG_STEPS = 5, 25  # frames that may wait as jitter, and the steps for which any may
+_EASING = 0.92  # of a skipped distance that is left after each step
 
 
 class Playback:
@@ -27,21 +28,32 @@ class Playback:
 
 
 class Stream:
-    """Each step takes one pose. If none has come it repeats the last, and it drops those that pile up."""
+    """Each step takes one pose. If none has come it repeats the last, and it glides past those that pile up."""
 
     def __init__(self, pose: ArrayLike, frames_ahead: int) -> None:
-        self._waiting: deque[np.ndarray] = deque(maxlen=_MOST_BACKLOG)
-        self._poses = deque([_checked(pose)] * 3, maxlen=3)  # a frame's velocity needs the poses on both sides of it
+        self._waiting: deque[np.ndarray] = deque(maxlen=_MOST_BACKLOG + 1)
+        self._latest, self._behind, self._lagging = _checked(pose), np.zeros(POSE_SIZE), 0
+        self._poses = deque([self._latest] * 3, maxlen=3)  # a frame's velocity needs the poses on both sides of it
         self._frames = deque([self._middle()] * (frames_ahead + 1), maxlen=frames_ahead + 1)
 
     def add(self, pose: ArrayLike) -> None:
-        self._waiting.append(_checked(pose))
+        pose = _checked(pose)
+        pose[3:7] *= np.copysign(1, pose[3:7] @ (self._waiting[-1] if self._waiting else self._latest)[3:7])
+        self._waiting.append(pose)
 
     def lookahead(self) -> Lookahead:
         return list(self._frames).__getitem__
 
     def advance(self) -> None:
-        self._poses.append(self._waiting.popleft() if self._waiting else self._poses[-1])
+        waiting, self._lagging = self._waiting, self._lagging + 1 if len(self._waiting) > 1 else 0
+        if len(waiting) > _MOST_BACKLOG or self._lagging > _BACKLOG_STEPS:
+            self._behind += self._latest - waiting[-2]
+            while len(waiting) > 1:
+                waiting.popleft()
+        self._latest, self._behind = waiting.popleft() if waiting else self._latest, _EASING * self._behind
+        pose = self._latest + self._behind
+        pose[3:7] /= np.linalg.norm(pose[3:7])
+        self._poses.append(pose)
         self._frames.append(self._middle())
 
     def _middle(self) -> Reference:

@@ -1,5 +1,6 @@
 """DAgger (Ross et al., arXiv 1011.0686): the student acts, and its teachers say what it should have done."""
 
+import warnings
 from collections.abc import Sequence
 
 import numpy as np
@@ -39,10 +40,10 @@ class DaggerLearner(Learner):
         rng: np.random.Generator,
         saved: Arrays | None,
     ) -> None:
-        """A student that is built like the tracker in the run `start` begins as a copy of it."""
+        """A student that is like its teachers begins as a copy of the one in the run `start`."""
         self._student, self._budget, settings = student, budget, student.settings
         self._room = room = Classroom(teachers, envs, budget, rng)
-        self._optimizer = Soap(student.parameters(), momentum=0.9, capped=True)
+        self._optimizer = Soap(student.parameters(), 0.9, getattr(settings, "soap", True), capped=True)
         layout = student.layout
         self._sizes = [layout.observations.size, layout.privileged.size, layout.actions.size]
         length = max(settings.distill_buffer // room.count, 1) + HISTORY_STEPS - 1
@@ -52,7 +53,11 @@ class DaggerLearner(Learner):
             load_arrays(self._tensors(), saved)
             self._rounds, self._began = int(saved["rounds"]), float(saved["began"])
         else:
-            self._calibrate(start if student.takes_init and not settings.teacher_widths else None)
+            self._calibrate(start if student.is_like_teachers else None)
+            if budget.spent == 1:
+                warnings.warn(
+                    "the teachers used the whole budget; resume with a larger one to teach the student", stacklevel=1
+                )
             self._rounds, self._began = 0, min(budget.spent, 1 - 1e-9)
         for _ in range(_SAMPLE_STEPS):
             self._step()

@@ -47,6 +47,10 @@ class Student(Method):
     teacher: ClassVar[str] = "ppo"  # a method with no history
     stateless = True
 
+    @property
+    def is_like_teachers(self) -> bool:
+        return self.teacher == "ppo" and self.settings.teacher_widths in ((), self.settings.policy_widths)
+
     def groups(self, motions: Sequence[Motion], common: Any) -> dict[str, list[int]]:
         """The indices of the clips that each teacher learns. `common` is the teacher that they go on from, if any."""
         return {"all": list(range(len(motions)))}

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from any2track_algos.common.budget import Budget
+from any2track_algos.common.budget import Budget, Limit
 from any2track_algos.common.layout import FRAME_TERM
 from any2track_algos.common.run_folder import CHECKPOINT, POLICY, RunFolder
 from any2track_algos.common.storage import read_json, write_json
@@ -59,7 +59,9 @@ def teacher_arguments(student: Student, config: Config) -> dict[str, Any]:
 def check_teachers(student: Student, config: Config) -> None:
     with within("its teachers"):
         found = find_algorithm(student.teacher, student.settings.optimizer)
-        choose_settings(found, "Tracking", teacher_arguments(student, config))
+        init = student.settings.init  # a resumed run may have outlived it
+        given = {"init": init} if init and Path(init).exists() else {}
+        choose_settings(found, "Tracking", teacher_arguments(student, config) | given)
 
 
 def read_teachers(run: RunFolder) -> dict[str, Teacher]:
@@ -115,33 +117,34 @@ class TeacherTraining:
             _TeacherCell(name, None, method, {}, "", code, modules, cores, 1, tuple(groups[name])) for name in groups
         ]
         if undone := [cell for cell in cells if not cell.is_done(self._root)]:
-            limit = self._budget.limit
+            runs, limit = [RunFolder(self._root / cell.path / RUN) for cell in undone], self._budget.limit
             if limit.minutes:
-                left = last * limit.minutes - self._budget.seconds / 60
-                each: dict[str, Any] = {"minutes": max(left / ceil(len(undone) / jobs), _LEAST_MINUTES)}
+                spent = sum(float(run.read_arrays(CHECKPOINT)["seconds"]) for run in runs if run.has(CHECKPOINT))
+                left = last * limit.minutes - (self._budget.seconds - spent / jobs) / 60
+                each = Limit(minutes=max(left / ceil(len(undone) / jobs), _LEAST_MINUTES))
             else:
-                each = {"steps": max(round((last - first) * (limit.steps or 0) / len(cells)), 1)}
-            for cell in undone:
-                self._prepare(cell, self._arguments | each)
-            self._run_cells(undone, jobs, each.get("steps", 0) * len(cells), len(undone) / len(cells), last)
+                each = Limit(steps=max(round((last - first) * (limit.steps or 0) / len(cells)), 1))
+            for cell, run in zip(undone, runs, strict=True):
+                self._prepare(cell, run, each)
+            self._run_cells(undone, jobs, (each.steps or 0) * len(cells), len(undone) / len(cells), last)
         self._steps += sum(cell.read_result(self._root)["steps"] for cell in cells)
         self._budget.steps = max(self._budget.steps, self._steps)
 
-    def _prepare(self, cell: Cell, arguments: dict[str, Any]) -> None:
+    def _prepare(self, cell: Cell, run: RunFolder, limit: Limit) -> None:
         """A branch of the common teacher is its checkpoint, resumed on other clips: so it keeps critic and model."""
+        arguments = self._arguments | limit.model_dump(exclude_none=True)
+        if self.start:
+            arguments |= _gentler(arguments)
         cell.arguments.update(arguments, init=self._student.settings.init)
-        branch = RunFolder(self._root / cell.path / RUN)
-        if not (self._common_share and self.start) or branch.has(CHECKPOINT):
-            return
-        rates = {name: _BRANCH_RATE * value for name, value in arguments.items() if name.endswith("_rate")}
-        plan, _ = plan_run(
-            self._student.teacher, chosen_clips(self._motions, cell.clips), arguments | rates, stored=None
-        )
-        saved = RunFolder(self.start).read_arrays(CHECKPOINT) | {"seconds": np.array(0.0), "steps": np.array(0)}
-        saved.pop("failures", None)
-        branch.path.mkdir(parents=True, exist_ok=True)
-        branch.write_plan(plan)
-        branch.write_arrays(CHECKPOINT, saved)
+        if run.has(CHECKPOINT):  # the budget or the cores may have changed
+            run.write_plan(run.read_plan().replace(budget=limit))
+        elif self._common_share and self.start:
+            plan, _ = plan_run(self._student.teacher, chosen_clips(self._motions, cell.clips), arguments, stored=None)
+            saved = RunFolder(self.start).read_arrays(CHECKPOINT) | {"seconds": np.array(0.0), "steps": np.array(0)}
+            saved.pop("failures", None)
+            run.path.mkdir(parents=True, exist_ok=True)
+            run.write_plan(plan)
+            run.write_arrays(CHECKPOINT, saved | _gentler(saved))
 
     def _run_cells(self, cells: list[Any], jobs: int, steps: int, undone_share: float, last: float) -> None:
         budget = self._budget
@@ -165,3 +168,9 @@ class TeacherTraining:
         seconds = min(budget.seconds, 60 * last * limit.minutes - 2) if limit.minutes else budget.seconds
         steps = min(budget.steps, int(last * limit.steps)) if limit.steps else budget.steps
         self._run.write_arrays(CHECKPOINT, {"seconds": np.array(seconds), "steps": np.array(steps)})
+
+
+def _gentler(values: dict[str, Any]) -> dict[str, Any]:
+    """The learning rates among settings or in a checkpoint, for a branch. KL grows as a rate's square."""
+    rates = {name: _BRANCH_RATE * value for name, value in values.items() if name.rpartition("_")[2] == "rate"}
+    return rates | ({"target_kl": _BRANCH_RATE**2 * values["target_kl"]} if "target_kl" in values else {})

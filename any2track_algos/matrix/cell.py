@@ -11,6 +11,7 @@ from any2track_algos.common.storage import read_json, write_json
 
 FORMAT_VERSION = 1
 RUN, RESULT, PROGRESS, ERROR = "run", "result.json", "progress", "error.txt"
+STOPPED = "stopped"  # in place of what went wrong
 
 
 @dataclass(frozen=True, eq=False)

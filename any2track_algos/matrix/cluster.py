@@ -16,7 +16,7 @@ from ray.exceptions import RayError, RayTaskError
 
 from any2track_algos.common.run_folder import CHECKPOINT
 from any2track_algos.common.storage import replace_file
-from any2track_algos.matrix.cell import RESULT, RUN, Cell
+from any2track_algos.matrix.cell import RESULT, RUN, STOPPED, Cell
 from any2track_algos.matrix.code_version import local_sources
 from any2track_algos.matrix.local import LocalSlot
 from any2track_algos.matrix.plan import MatrixPlan
@@ -77,7 +77,7 @@ class RemoteSlot:
             elif time.monotonic() > patience:
                 warnings.warn(f"{cell.title} is still waiting for a node with {cell.cores} free CPUs", stacklevel=1)
                 patience = math.inf
-        return "stopped"
+        return STOPPED
 
 
 class _NodeWork:

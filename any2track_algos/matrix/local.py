@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from any2track_algos.common.worker import Worker
-from any2track_algos.matrix.cell import Cell
+from any2track_algos.matrix.cell import STOPPED, Cell
 from any2track_algos.matrix.cores import CoreClaim
 from any2track_algos.matrix.work import CellWorker
 from any2track_envs.motion.clip import Motion
@@ -30,7 +30,7 @@ class LocalSlot:
             if not self._worker:
                 self._claim.pin_thread()
                 self._worker = Worker(CellWorker, self._motions)
-            fault = "stopped" if self._closed else self._worker.call("perform", cell, root)
+            fault = STOPPED if self._closed else self._worker.call("perform", cell, root)
         except ChildProcessError as error:
             fault = str(error)
         if fault:

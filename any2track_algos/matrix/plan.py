@@ -41,12 +41,12 @@ class _Recipe:
     def __init__(self, method: str, settings: dict[str, Any]) -> None:
         if "init" in settings:
             raise ValueError("init would leave that tracker's cost out of the budget; use a [base] table")
-        self.method, self.settings, given = method, settings, dict(settings)
+        self.method, self.settings, given = method, dict(settings), dict(settings)
         found = find_algorithm(method, given.get("optimizer"), may_import=False)
         self.config, chosen = choose_settings(found, short_name(given.pop("env", "Tracking")), given)
         self.algorithm, self.takes_init = found(chosen), found.takes_init and isinstance(chosen, MethodSettings)
-        if "clusters" in settings:  # what the file says decides the result, and a cluster's node does not have the file
-            self.settings = settings | {"clusters": chosen.model_dump(mode="json")["clusters"]}
+        # As they were understood: where a setting names a file, its contents are then in the cell's key.
+        self.settings |= chosen.model_dump(mode="json", include=settings.keys())
         self.modules = {
             getattr(found, "method", found).__module__,
             *method.split(":")[:-1],

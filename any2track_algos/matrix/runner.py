@@ -10,7 +10,7 @@ from typing import Protocol
 
 import filelock
 
-from any2track_algos.matrix.cell import ERROR, Cell
+from any2track_algos.matrix.cell import ERROR, STOPPED, Cell
 
 _SHOW_SECONDS = 1.0
 
@@ -68,7 +68,8 @@ def run_cells(
                 finished, count = finished + cell.core_minutes, count + 1
                 if fault := future.result():
                     failures[cell] = fault
-                    _record_failure(cell, root, fault)
+                    if fault != STOPPED:
+                        _record_failure(cell, root, fault)
                     continue
                 for index in waiting.pop(cell, []):
                     heapq.heappush(ready, index)

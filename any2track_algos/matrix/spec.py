@@ -108,7 +108,8 @@ def read_matrix(path: Path) -> Matrix:
         matrix = Matrix(**tomllib.loads(path.read_text("utf-8-sig")))
         conditions = checked_conditions(matrix.conditions)
         methods = {name: _with_files_found(path, table) for name, table in matrix.methods.items()}
-        return matrix.replace(motions=relative_to_file(path, matrix.motions), conditions=conditions, methods=methods)
+        motions, training = relative_to_file(path, matrix.motions), _with_files_found(path, matrix.training)
+        return matrix.replace(motions=motions, conditions=conditions, training=training, methods=methods)
 
 
 def _with_files_found(path: Path, table: dict[str, Any]) -> dict[str, Any]:

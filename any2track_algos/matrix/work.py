@@ -12,7 +12,7 @@ import numpy as np
 
 from any2track_algos.common.run_folder import CHECKPOINT, RunFolder
 from any2track_algos.common.training_envs import CURVES
-from any2track_algos.matrix.cell import ERROR, PROGRESS, RUN, Cell
+from any2track_algos.matrix.cell import ERROR, PROGRESS, RUN, STOPPED, Cell
 from any2track_algos.matrix.code_version import code_version
 from any2track_algos.matrix.split import chosen_clips
 from any2track_algos.plugins import find_algorithm, import_plugin, load_policy
@@ -40,6 +40,8 @@ class CellWorker:
                 raise ValueError("the code here is not the runner's: it was edited since, or has other versions")
             work = self._train if cell.method else self._score
             cell.write_result(root, work(cell, folder, _progress_file(folder / PROGRESS)))
+        except KeyboardInterrupt:  # a terminal's Ctrl-C reaches this process too, and a training has then saved
+            return STOPPED
         except Exception as error:  # a plug-in may raise anything, and not all of it can be sent back
             (folder / ERROR).write_text(traceback.format_exc())
             return f"{type(error).__name__}: {error}"

@@ -24,6 +24,13 @@ class ActionMap:
             origin = origin + goal.constant(_LEAD_SECONDS) * goal.joint_vel
         return origin + goal.constant(self._scale) * action
 
+    def at_start(self, reference: Reference) -> tuple[np.ndarray, np.ndarray]:
+        """The action and the target that an episode counts as its last: those that hold the robot where it starts."""
+        action = np.zeros_like(reference.joint_pos)
+        if self._task.action_origin == "default":
+            action = clip_actions((reference.joint_pos - DEFAULT_POSE) / self._scale)
+        return action, self(action, reference)
+
 
 def as_actions(values: ArrayLike, batch_shape: tuple[int, ...]) -> np.ndarray:
     """A caller's actions as float32 (N, 29), refusing any shape that would only broadcast."""

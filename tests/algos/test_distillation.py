@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import signal
 import time
 from types import SimpleNamespace
 
@@ -59,16 +60,27 @@ def test_anytracker_stops_resumes_and_is_a_base_for_any2track(clips, tmp_path):
 
     def stop(progress):
         if (run / "teachers/common/result.json").exists():
-            raise KeyboardInterrupt
+            signal.raise_signal(signal.SIGINT)
 
-    with pytest.raises(KeyboardInterrupt):
-        train("anytracker", motions, out=run, clusters=file, steps=6000, report=stop, optimizer="bptt", **TINY)
+    with pytest.raises(KeyboardInterrupt, match="--resume"):
+        train(
+            "anytracker",
+            motions,
+            out=run,
+            clusters=file,
+            steps=24_000,
+            common_share=0.15,
+            distill_share=0.15,
+            report=stop,
+            optimizer="bptt",
+            **TINY,
+        )
     file.unlink()
     common = (run / "teachers/common/run" / POLICY).read_bytes()
     train("anytracker", motions, out=run, resume=True)
     assert (run / "teachers/common/run" / POLICY).read_bytes() == common
-    assert 6000 <= RunFolder(run).read_arrays(CHECKPOINT)["steps"] < 20_000
 
+    assert RunFolder(run).read_arrays(CHECKPOINT)["steps"] == pytest.approx(24_000, abs=50)
     teachers = read_teachers(RunFolder(run))
     learned = {name: [clip[0] for clip in RunFolder(t.run).read_plan().clips] for name, t in teachers.items()}
     assert learned == {"../legs": ["walk", "squat"], "arms": ["wave"]}
@@ -95,6 +107,26 @@ def test_a_clip_in_no_cluster_is_refused_before_any_training(tmp_path):
 def test_a_method_with_its_own_task_takes_no_init(name, tiny_run):
     with pytest.raises(ValueError, match="observations or actions of its own"):
         train(name, init=tiny_run)
+
+
+@pytest.mark.parametrize(
+    ("name", "widths", "alike"),
+    [
+        ("anytracker", (256, 256, 128), True),
+        ("anytracker", (8,), False),
+        ("anytracker-no-cas", (), True),
+        ("exbody2", (), False),
+    ],
+)
+def test_which_students_start_as_the_common_teacher(name, widths, alike):
+    config, settings = choose_settings(found := find_algorithm(name), "Tracking", {"teacher_widths": widths})
+    assert found.method.for_task(config, settings).is_like_teachers == alike
+
+
+def test_absolute_actions_start_from_the_pose_that_the_robot_is_in(clips):
+    envs = make_vec(1, motions=clips["squat"], action_origin="default", action_scale=[3] * 29)
+    envs.reset(options={"frame": 100})
+    np.testing.assert_allclose(envs.episodes.last_target[0], clips["squat"].qpos[100, 7:], atol=1e-6)
 
 
 def test_omnih2o_is_an_oracle_and_no_robot_may_run_it(clips, tmp_path):

@@ -1,4 +1,4 @@
-"""`deploy` against `sim-robot`, with each fault in turn. It times the damping with the SDK's own subscriber.
+"""`deploy` against `sim-robot`, with each fault in turn. It times the damping by DDS's own stamps.
 
 Run it in a network namespace of its own:
     unshare --map-root-user --net python -m tests.deploy.rehearsal POLICY [SCENARIO...] [-- FLAGS OF DEPLOY]
@@ -16,6 +16,9 @@ from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
+from cyclonedds.qos import Policy, Qos
+from cyclonedds.sub import DataReader
+from cyclonedds.topic import Topic
 
 from any2track_algos.deploy.g1.network import join
 
@@ -47,15 +50,30 @@ class Rehearsal:
         interfaces = [line.split(":")[0].strip() for line in Path("/proc/net/dev").read_text().splitlines()[2:]]
         assert interfaces == ["lo"], "this is no namespace of its own"
         self.participant, self.words = join(None), ["deploy", policy, *flags]
-        from unitree_sdk2py.core.channel import ChannelSubscriber
+        from unitree_sdk2py.core.channel import ChannelPublisher
+        from unitree_sdk2py.idl.default import unitree_hg_msg_dds__LowCmd_
         from unitree_sdk2py.idl.unitree_hg.msg.dds_ import LowCmd_
         from unitree_sdk2py.utils.crc import CRC
 
-        self.commands, self.tilted, crc = [], None, CRC()
-        self.listener = ChannelSubscriber("rt/lowcmd", LowCmd_)
-        self.listener.Init(lambda m: self.commands.append((time.monotonic(), m.motor_cmd[3].kp, m.crc == crc.Crc(m))))
+        topic = Topic(self.participant, "rt/lowcmd", LowCmd_)
+        self.listener, self.crc, self.heard = (
+            DataReader(self.participant, topic, Qos(Policy.History.KeepAll)),
+            CRC(),
+            [],
+        )
+        self.rival, self.message = ChannelPublisher("rt/lowcmd", LowCmd_), unitree_hg_msg_dds__LowCmd_()
+        self.rival.Init()
         self.robot, self.folder = None, tempfile.TemporaryDirectory()
         self.new_robot()
+
+    @property
+    def commands(self):
+        """When each of deploy's was sent, its knee's stiffness, and whether its CRC is right."""
+        for message in self.listener.take(10_000):
+            if getattr(message, "mode_machine", 0):
+                when = message.sample_info.source_timestamp / 1e9
+                self.heard.append((when, message.motor_cmd[3].kp, message.crc == self.crc.Crc(message)))
+        return self.heard
 
     def new_robot(self, *flags):
         self.end_robot()
@@ -94,6 +112,7 @@ class Rehearsal:
         self.type("start")
         self.until("Balancing" if name == "stop" else "Blending in", seconds=1000)
         time.sleep(0.1)
+        assert self.commands
         pid, guard = self.process.pid, self.guard()
         signals = {
             "ctrl-c": (pid, signal.SIGINT),
@@ -104,8 +123,11 @@ class Rehearsal:
             "hung-guard": (guard, signal.SIGSTOP),
             "killed-guard": (guard, signal.SIGKILL),
         }
-        began = time.monotonic()
-        os.kill(*signals[name]) if name in signals else self.type(name)
+        began = time.time()
+        if name == "intruder":
+            self.rival.Write(self.message)
+        else:
+            os.kill(*signals[name]) if name in signals else self.type(name)
         began = self.fallen() if name == "shove" else began
         damped = wait_for(lambda: next((when for when, kp, _ in self.commands if kp == 0), None))
         self.process.send_signal(signal.SIGCONT)
@@ -117,14 +139,12 @@ class Rehearsal:
 
     def fallen(self):
         """When the state first shows the pelvis 0.8 rad from upright."""
-        from cyclonedds.sub import DataReader
-        from cyclonedds.topic import Topic
         from unitree_sdk2py.idl.unitree_hg.msg.dds_ import LowState_
 
         reader = DataReader(self.participant, Topic(self.participant, "rt/lowstate", LowState_))
         tilts = lambda: [np.sum(np.square(state.imu_state.quaternion[1:3])) for state in reader.take(1)]  # noqa: E731
         wait_for(lambda: max(tilts(), default=0) > np.sin(0.4) ** 2)
-        return time.monotonic()
+        return time.time()
 
     def ended(self):
         self.process.wait(120)
@@ -132,8 +152,6 @@ class Rehearsal:
         return not self.reader.is_alive()
 
     def refusal(self, name):
-        from unitree_sdk2py.core.channel import ChannelPublisher
-        from unitree_sdk2py.idl.default import unitree_hg_msg_dds__LowCmd_
         from unitree_sdk2py.rpc.server import Server
 
         if name == "variant":
@@ -143,17 +161,17 @@ class Rehearsal:
                 1001, lambda _: (0, '{"name": "ai"}'), False
             )
             self.server.Start()
-        (rival := ChannelPublisher("rt/lowcmd", type(message := unitree_hg_msg_dds__LowCmd_()))).Init()
         self.deploy(name)
         while self.process.poll() is None:
             time.sleep(0.02)
             if name == "rival":
-                rival.Write(message)
+                self.rival.Write(self.message)
         self.ended()
-        return {"said": "".join(self.said), "code": self.process.returncode, "sent": any(c[1] for c in self.commands)}
+        return {"said": "".join(self.said), "code": self.process.returncode, "sent": bool(self.commands)}
 
 
-FAULTS = "stop ctrl-c silence fault overheat nan wild shove hung-policy killed-policy hung-guard killed-guard".split()  # noqa: SIM905
+FAULTS = ["stop", "ctrl-c", "silence", "fault", "overheat", "nan", "wild", "shove", "intruder"]
+FAULTS += ["hung-policy", "killed-policy", "hung-guard", "killed-guard"]
 REFUSALS = ["rival", "variant", "built-in"]
 
 if __name__ == "__main__":

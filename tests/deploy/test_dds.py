@@ -1,6 +1,7 @@
 """The real SDK and DDS, on loopback in a network namespace. Watchdogs get a long patience, so that nothing is timed."""
 
 import json
+import re
 import subprocess
 import sys
 from importlib.util import find_spec
@@ -20,6 +21,7 @@ REASONS = {
     "nan": ("not finite", 1),
     "wild": ("wild target", 1),
     "shove": ("falling", 1),
+    "intruder": ("another program", 1),
     "hung-policy": ("does not answer", 1),
     "killed-policy": ("", -9),
     "hung-guard": ("guard's process", 1),
@@ -35,7 +37,7 @@ def outcomes(exported):
     flags = ["--clip", "wave", "--trim", "1", "2", "--patience", "1"]
     command = [*isolated(), sys.executable, "-m", "tests.deploy.rehearsal", exported, "--", *flags]
     printed = subprocess.run(command, cwd=ROOT, check=True, timeout=600, stdout=subprocess.PIPE, text=True).stdout
-    return {found["name"]: found for found in map(json.loads, printed.splitlines())}
+    return {found["name"]: found for found in map(json.loads, re.findall("^{.*", printed, re.MULTILINE))}
 
 
 @pytest.mark.parametrize("name", REASONS)
@@ -47,6 +49,8 @@ def test_a_fault_leads_to_damping_for_good(name, outcomes):
 
 def test_a_whole_run_is_scored(outcomes):
     assert outcomes["stop"]["scores"]["steps"] == 51
+    assert outcomes["stop"]["complete"]
+    assert not outcomes["fault"]["complete"]
     assert 0 < outcomes["stop"]["scores"]["mpjpe"] < 40
 
 
@@ -67,7 +71,7 @@ def test_another_version_of_cyclone_is_refused_before_it_is_imported(words, monk
 def test_a_real_robot_needs_a_person_at_a_terminal(exported, monkeypatch, capsys, tmp_path):
     monkeypatch.setattr("any2track_algos.cli.deploy.check_network", lambda _: None)
     monkeypatch.setattr("any2track_algos.cli.deploy.run_session", lambda *_: pytest.fail("it went on"))
-    words = ["deploy", str(exported), "--clip", "wave", "--interface", "made-up", "--out", str(tmp_path)]
+    words = ["deploy", str(exported), "--clip", "jump", "--interface", "made-up", "--out", str(tmp_path)]
     assert main(words) == 2
     assert "typed at a terminal" in capsys.readouterr().err
     assert main([*words, "--patience", "1"]) == 2

@@ -13,6 +13,7 @@ import torch
 from any2track_algos import Controller, export, load_policy, train
 from any2track_algos.cli.main import main
 from any2track_algos.common.method_policy import MethodPolicy
+from any2track_algos.deploy.stream import Stream
 from any2track_algos.planning import choose_settings
 from any2track_algos.plugins import TrainedPolicy, find_algorithm
 from any2track_envs import Motion, robot
@@ -106,6 +107,18 @@ def test_a_stream_is_the_motion_after_the_stated_delay(exported, clips):
     controller.reset_stream(qpos[0])
     streamed = targets(controller, late, before_step=lambda step: controller.follow(qpos[step]))
     np.testing.assert_allclose(streamed, played(exported, late), atol=1e-5)
+
+
+def test_a_burst_after_a_stall_makes_no_jump_and_leaves_no_lag(clips):
+    qpos, joints = clips["walk"].qpos, []
+    stream = Stream(qpos[0], frames_ahead=0)
+    for step in range(250):
+        for pose in [] if 100 <= step < 125 else qpos[100 if step == 125 else step : step + 1]:
+            stream.add(pose)
+        stream.advance()
+        joints.append(stream.lookahead()(0).joint_pos[0])
+    assert abs(np.diff(joints, axis=0)).max() < 1.5 * abs(np.diff(qpos[:, 7:], axis=0)).max()
+    np.testing.assert_allclose(joints[-1], qpos[248, 7:], atol=1e-4)
 
 
 def test_a_stream_that_stalls_comes_to_rest_and_a_bad_pose_changes_nothing(exported, clips):

@@ -6,20 +6,22 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation
 
+from any2track_algos import Controller
 from any2track_algos.deploy.g1.messages import Keys, Reading
+from any2track_algos.deploy.g1.pilot import Pilot, dry_run
 from any2track_algos.deploy.g1.routine import Routine
 from any2track_algos.deploy.g1.supervisor import PATIENCE, Answer, Phase, Supervisor
 from any2track_envs import Motion
 from any2track_envs.motion.clip import lowest_heights, posed
 from any2track_envs.robot import DEFAULT_POSE, KD, KP
-from tests.helpers import lying, turned, yaw
+from tests.helpers import lying, standing, turned, yaw
 
 NONE = np.zeros(29)
 CALM = Reading(0, 5, np.eye(4)[0], NONE[:3], DEFAULT_POSE + 0.4, NONE, NONE, np.full((29, 2), 40), NONE, Keys(0))
 FACE_DOWN = Rotation.from_euler("y", 90, degrees=True).as_quat(scalar_first=True)
 
 
-def run(seconds, reading=lambda now: {}, answers=lambda now: True, gravity=(0, 0, -1)):
+def run(seconds, reading=lambda now: {}, answers=lambda now: True, gravity=(0, 0, -1), sag=lambda now: 0):
     """The time, phase and command of each control step."""
     supervisor, steps = Supervisor(0, CALM._replace(**reading(0)), KP, KD, PATIENCE), []
     for tick in range(1, round(500 * seconds)):
@@ -27,7 +29,7 @@ def run(seconds, reading=lambda now: {}, answers=lambda now: True, gravity=(0, 0
         supervisor.watch(now)
         if supervisor.stopped or ((question := supervisor.question(now)) and answers(now)):
             acting = not supervisor.stopped and question.started
-            answer = Answer(Phase.PLAY, DEFAULT_POSE, DEFAULT_POSE, np.array(gravity)) if acting else None
+            answer = Answer(Phase.PLAY, DEFAULT_POSE, DEFAULT_POSE, np.array(gravity), sag(now)) if acting else None
             steps.append((now, supervisor.command(now, answer), supervisor.phase))
     return steps
 
@@ -78,6 +80,29 @@ def test_a_routine_stands_at_both_ends_and_never_jumps(clips, degrees, first, si
     np.testing.assert_allclose(lowest_heights(posed(whole.qpos[[0, -1]])), 0, atol=1e-4)
     assert abs(whole.velocities()).max() < 1.2 * abs(Motion(qpos).velocities()).max() + 1
     assert routine.at(10**6)[0] == Phase.BALANCE
+
+
+def test_a_collapse_is_damped_but_not_a_stumble_and_a_dead_imu_at_once():
+    pressed = lambda now: {"keys": Keys.A if now > 1.1 else Keys(0)}  # noqa: E731
+    assert damped_at(run(1.6, pressed, sag=lambda now: 0.4 * (1.3 < now < 1.34))) is None
+    assert 1.3 < damped_at(run(1.6, pressed, sag=lambda now: 0.4 * (now > 1.3))) < 1.4
+    assert damped_at(run(0.1, lambda now: {"quat_wxyz": np.zeros(4)})) < 0.01
+
+
+def test_sag_is_how_far_the_pelvis_has_sunk(exported, clips):
+    deepest = clips["squat"].qpos[clips["squat"].qpos[:, 2].argmin()]
+    pilot = Pilot(Controller(exported), Routine(clips["stand"]))
+    with pytest.warns(UserWarning, match="first frame"):
+        answer = pilot.answer(CALM._replace(quat_wxyz=deepest[3:7], q=deepest[7:]))
+    assert answer.sag == pytest.approx(standing()[0, 2] - deepest[2], abs=0.005)
+
+
+def test_a_dry_run_tells_a_motion_that_the_robot_can_do_from_one_that_it_cannot(exported, clips):
+    assert dry_run(Controller(exported), Routine(clips["kick"])) is None
+    leaning = np.vstack(
+        [turned(standing(1), Rotation.from_euler("y", a)) for a in -1.5 * np.sin(np.linspace(0, np.pi, 150))]
+    )
+    assert "the robot is" in dry_run(Controller(exported), Routine(Motion(leaning)))
 
 
 def test_a_motion_that_starts_on_the_floor_is_refused():

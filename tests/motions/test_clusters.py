@@ -60,7 +60,7 @@ def test_verbs_are_found_under_the_names_that_converters_give(tmp_path):
     (tmp_path / "index.csv").write_text("\n".join(rows))
     (tmp_path / "texts/7.txt").write_text("x#a/DET be/VERB walk/VERB#0#0\ny#walk/VERB ball/NOUN dribble/VERB#0#0")
     (tmp_path / "texts/8.txt").write_text("z#stand/VERB#0#0")
-    names = ["cmu_06_01_poses_120_jpos", "A1_-_Stand_stageii", "106_01_poses", "06_01"]
+    names = ["cmu_06_01_poses_120_jpos", "A1_-_Stand_stageii", "106_01_poses", "06_01", "recovery_50_06_01_poses"]
     assert verbs_by_clip(tmp_path, names) == {names[0]: Counter(walk=2, dribble=1), names[1]: Counter(stand=1)}
 
 

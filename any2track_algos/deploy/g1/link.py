@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 from cyclonedds.pub import DataWriter
+from cyclonedds.qos import Policy, Qos
 from cyclonedds.sub import DataReader
 from cyclonedds.topic import Topic
 from unitree_sdk2py.comm.motion_switcher.motion_switcher_client import MotionSwitcherClient
@@ -23,7 +24,7 @@ from any2track_envs.robot import NUM_JOINTS
 _TOPICS = {LowCmd_: "rt/lowcmd", LowState_: "rt/lowstate"}
 _PITCH_AND_ROLL = 0  # `mode_pr`; the other value addresses the motors of the ankles' and the waist's linkages
 _KEY_BYTES = slice(2, 4)
-_SERVICE_SECONDS = 0.3
+_SERVICE_SECONDS, _NO_SERVICE = 3.0, 3102
 
 
 class _End:
@@ -32,7 +33,7 @@ class _End:
         self._topics = {kind: Topic(self._participant, name, kind) for kind, name in _TOPICS.items()}
 
     def _reader(self, kind: type) -> Any:
-        return DataReader(self._participant, self._topics[kind])
+        return DataReader(self._participant, self._topics[kind], Qos(Policy.IgnoreLocal.Participant))
 
     def _writer(self, kind: type) -> Any:
         return DataWriter(self._participant, self._topics[kind])
@@ -47,22 +48,18 @@ class _End:
         writer.write(message)
 
 
-class CommandSender(_End):
+class ControllerEnd(_End):
     def __init__(self, interface: str | None) -> None:
         super().__init__(interface)
         self._commands, self._message = self._writer(LowCmd_), unitree_hg_msg_dds__LowCmd_()
+        self._states, self._rivals = self._reader(LowState_), self._reader(LowCmd_)
+        self._service_seconds = _SERVICE_SECONDS if interface else _SERVICE_SECONDS / 10
 
     def send(self, command: Command) -> None:
         self._message.mode_pr, self._message.mode_machine = _PITCH_AND_ROLL, command.variant
         for motor, values in zip(self._message.motor_cmd, np.transpose(command[1:]).tolist(), strict=False):
             motor.mode, (motor.q, motor.kp, motor.kd, motor.dq, motor.tau) = 1, values
         self._write(self._commands, self._message)
-
-
-class ControllerEnd(CommandSender):
-    def __init__(self, interface: str | None) -> None:
-        super().__init__(interface)
-        self._states, self._rivals = self._reader(LowState_), self._reader(LowCmd_)
 
     def read(self) -> Reading | None:
         if (state := self._take(self._states)) is None:
@@ -71,19 +68,23 @@ class ControllerEnd(CommandSender):
         q, qd, torque, faults = np.array([(m.q, m.dq, m.tau_est, m.motorstate) for m in motors]).T
         keys = Keys(int.from_bytes(bytes(state.wireless_remote[_KEY_BYTES]), "little"))
         sensed = np.array(imu.quaternion), np.array(imu.gyroscope), q, qd, torque
-        return Reading(state.tick, state.mode_machine, *sensed, np.array([m.temperature for m in motors]), faults, keys)
+        health = np.array([m.temperature for m in motors]), faults
+        return Reading(state.tick, state.mode_machine, *sensed, *health, keys, any(state.wireless_remote))
 
-    def rival(self) -> str | None:
-        """Whatever else controls the robot. Ask once, after listening for a while and before the first command."""
+    def hears_rival(self) -> bool:
+        """Whether another program has published a command since the last call."""
+        return any(isinstance(message, LowCmd_) for message in self._rivals.take(1))
+
+    def check_built_in_controller(self) -> None:
         switcher = MotionSwitcherClient()
-        switcher.SetTimeout(_SERVICE_SECONDS)
+        switcher.SetTimeout(self._service_seconds)
         switcher.Init()
-        with redirect_stdout(io.StringIO()):  # it prints an error where there is no such service, as in a simulator
-            _, status = switcher.CheckMode()
+        with redirect_stdout(io.StringIO()):  # it prints an error where there is no such service
+            code, status = switcher.CheckMode()
+        if code not in (0, _NO_SERVICE):
+            raise ValueError(f"the robot does not say whether its built-in controller is on (error {code})")
         if mode := (status or {}).get("name"):
-            return f"the robot's built-in controller is on ({mode!r}); hoist the robot and press L2+R2"
-        heard, self._rivals = any(isinstance(message, LowCmd_) for message in self._rivals.take(1)), None
-        return "another program is publishing on rt/lowcmd" if heard else None
+            raise ValueError(f"the robot's built-in controller is on ({mode!r}); hoist the robot and press L2+R2")
 
 
 class RobotEnd(_End):
@@ -106,5 +107,6 @@ class RobotEnd(_End):
         parts = reading.q, reading.qd, reading.torque, reading.temperatures, reading.faults
         for motor, *values in zip(state.motor_state, *(part.tolist() for part in parts), strict=False):
             motor.mode, (motor.q, motor.dq, motor.tau_est, motor.temperature, motor.motorstate) = 1, values
+        state.wireless_remote[0] = int(reading.has_remote)  # a lost remote's bytes are all zero
         state.wireless_remote[_KEY_BYTES] = reading.keys.to_bytes(2, "little")
         self._write(self._states, state)

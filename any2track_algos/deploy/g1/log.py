@@ -4,6 +4,7 @@ import csv
 import queue
 import threading
 from pathlib import Path
+from typing import TextIO
 
 import numpy as np
 
@@ -26,7 +27,7 @@ class StepLog:
     def __init__(self, path: Path) -> None:
         self._rows: queue.SimpleQueue[tuple[Phase, np.ndarray] | None] = queue.SimpleQueue()
         self._began: float | None = None
-        self._thread = threading.Thread(target=self._write, args=(path,))
+        self._thread = threading.Thread(target=self._write, args=(path.open("w", newline="", buffering=1),))
         self._thread.start()
 
     def add(self, now: float, supervisor: Supervisor, command: Command, reading: Reading | None = None) -> None:
@@ -41,8 +42,8 @@ class StepLog:
         self._rows.put(None)
         self._thread.join()
 
-    def _write(self, path: Path) -> None:
-        with path.open("w", newline="", buffering=1) as file:
+    def _write(self, file: TextIO) -> None:
+        with file:
             (writer := csv.writer(file)).writerow(_HEADER)
             for phase, values in iter(self._rows.get, None):
                 writer.writerow([phase, *values.round(5).tolist()])
@@ -61,5 +62,7 @@ def score(path: Path) -> dict[str, float] | None:
             for name in ("q", "reference")
         )
         meter.add(only, robot, reference, np.zeros((1, 2)))
-    errors = {name: round(1000 * meter.sums[name][0] / len(rows), 2) for name in ("mpjpe", "mpjve")}
+        meter.sums["mpjve"] *= row is not rows[0]  # unlike a trial, it does not start on its reference
+    steps = {"mpjpe": len(rows), "mpjve": max(len(rows) - 1, 1)}
+    errors = {name: round(1000 * meter.sums[name][0] / count, 2) for name, count in steps.items()}
     return errors | {"steps": len(rows), "seconds": round(float(rows[-1]["seconds"]) - float(rows[0]["seconds"]), 2)}

@@ -31,6 +31,7 @@ class Reading(NamedTuple):
     temperatures: np.ndarray  # (29, 2): casing and winding, in degrees Celsius
     faults: np.ndarray  # 0 for a sound motor
     keys: Keys
+    has_remote: bool = True
 
     @property
     def gravity(self) -> np.ndarray:

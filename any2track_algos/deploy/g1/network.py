@@ -1,8 +1,11 @@
 """Opening the DDS domain: on loopback for the simulator, or on a named interface for a robot."""
 
+import re
 import socket
+from importlib import import_module
 from importlib.metadata import PackageNotFoundError, version
 from importlib.util import find_spec
+from pathlib import Path
 from typing import Any
 from xml.sax.saxutils import quoteattr
 
@@ -27,6 +30,10 @@ def check_network(interface: str | None) -> None:
         found = "none"
     if found != CYCLONE_VERSION:
         raise ValueError(f"this needs cyclonedds {CYCLONE_VERSION} exactly, and found {found}; see docs/deployment.md")
+    import_module("cyclonedds.internal")  # loads the C library, and the binding may have been built on another
+    loaded = re.search(r"libddsc\S*\.so\.(\d+\.\d+\.\d+)", Path("/proc/self/maps").read_text())
+    if loaded and loaded[1] != CYCLONE_VERSION:
+        raise ValueError(f"this needs Cyclone DDS {CYCLONE_VERSION} exactly, and cyclonedds loads {loaded[0]}")
     if not find_spec("unitree_sdk2py"):
         raise ValueError("this needs Unitree's unitree_sdk2py; see docs/deployment.md")
     if interface is not None:

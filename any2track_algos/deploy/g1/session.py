@@ -3,109 +3,76 @@
 import gc
 import multiprocessing
 import signal
-import time
+import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from multiprocessing.connection import Connection
-from pathlib import Path
 
-from any2track_algos.deploy.controller import Controller
-from any2track_algos.deploy.g1.guard import DAMPING_SECONDS, Setup, Stop, guard
-from any2track_algos.deploy.g1.messages import VARIANT, Command
-from any2track_algos.deploy.g1.routine import Routine
+from any2track_algos.deploy.g1.guard import Setup, Stop, guard, keep_damping
+from any2track_algos.deploy.g1.pilot import Pilot
 from any2track_algos.deploy.g1.supervisor import Answer, Phase, Question
 from any2track_envs.robot import CONTROL_DT
 
 INTERRUPTED = "it was interrupted"
 
 
-def run_session(
-    controller: Controller,
-    routine: Routine,
-    interface: str | None,
-    patience: float,
-    log: Path,
-    say: Callable[[Phase], None],
-) -> str:
-    """Drive the robot until something stops it, and return what did. The robot is then in damping."""
-    from any2track_algos.deploy.g1.link import CommandSender
+def run_session(pilot: Pilot, setup: Setup, say: Callable[[Phase | Stop], object]) -> str:
+    """Drive the robot until something stops it, and return what did. `say` must neither wait nor raise."""
+    from any2track_algos.deploy.g1.link import ControllerEnd
 
-    spare = CommandSender(interface)  # opened now, since finding the robot takes longer than a fall
-    controller.reset(routine.motion)
+    spare = ControllerEnd(setup.interface)  # opened now, since finding the robot takes longer than a fall
     context = multiprocessing.get_context("spawn")
     pipe, far_end = context.Pipe()
-    process = context.Process(
-        target=guard, args=(far_end, Setup(interface, controller.kp, controller.kd, patience, log))
-    )
-    process.start()
+    (process := context.Process(target=guard, args=(far_end, setup))).start()
     far_end.close()
     gc.collect()
     gc.freeze()  # a full collection of torch's objects would outlast the guard's patience
-    with pipe, _stop_requests() as requests:
-        conversation = _Conversation(pipe, controller, routine, requests, say)
-        if (reason := conversation.run(patience + CONTROL_DT)) is None:
+    with pipe, _stop_requests() as requests, warnings.catch_warnings(action="ignore"):  # a terminal may block
+        _wait_for_guard(pipe, requests)
+        stop = _converse(pipe, pilot, requests, say, setup.patience + CONTROL_DT)
+        if guard_is_lost := stop is None:
             process.kill()
-            if not conversation.begun:
-                raise ChildProcessError("the guard's process ended before it reached the robot")
-            for _ in range(round(DAMPING_SECONDS / CONTROL_DT)):
-                spare.send(Command.damping(VARIANT))
-                time.sleep(CONTROL_DT)
-        say(Phase.DAMPING)
+        say(stop := stop or Stop("the guard's process fell silent"))
+        if guard_is_lost:
+            keep_damping(spare)
+        process.join()
     gc.unfreeze()
-    process.join()
-    return reason or "the guard's process fell silent"
+    return stop.reason
 
 
-class _Conversation:
-    def __init__(
-        self,
-        pipe: Connection,
-        controller: Controller,
-        routine: Routine,
-        requests: list[str],
-        say: Callable[[Phase], None],
-    ) -> None:
-        self._pipe, self._controller, self._routine, self._requests, self._say = (
-            pipe,
-            controller,
-            routine,
-            requests,
-            say,
-        )
-        self._frame, self.begun = 0, False
+def _wait_for_guard(pipe: Connection, requests: list[str]) -> None:
+    while not pipe.poll(CONTROL_DT):
+        if requests:
+            raise KeyboardInterrupt
+    try:
+        refusal = pipe.recv()
+    except (EOFError, ConnectionError):
+        raise ChildProcessError("the guard's process ended before it reached the robot") from None
+    if refusal:
+        raise refusal
 
-    def run(self, patience: float) -> str | None:
-        """The guard's reason for stopping; None if it gave none in time."""
-        with suppress(EOFError, ConnectionError):
-            while not (self.begun or self._pipe.poll(CONTROL_DT)):
-                if self._requests:
-                    raise KeyboardInterrupt
-            while self._pipe.poll(patience):
-                message = self._pipe.recv()
-                if isinstance(message, Exception):
-                    raise message
-                if isinstance(message, Stop):
-                    return message.reason
-                self.begun = True
-                if isinstance(message, Question):
-                    with suppress(ConnectionError):  # its last word may still be in the pipe
-                        self._pipe.send(self._answer(message))
-                elif message != Phase.DAMPING:
-                    self._say(message)
-        return None
 
-    def _answer(self, question: Question) -> Answer | Stop | None:
-        if self._requests:
-            return Stop(self._requests[0])
-        if not question.started:
-            return None
-        reading, (phase, *reference) = question.reading, self._routine.at(self._frame)
-        try:
-            target = self._controller.step(reading.quat_wxyz, reading.gyro, reading.q, reading.qd)
-        except Exception as error:  # a plug-in may raise anything
-            return Stop(f"the policy failed: {error}")
-        self._frame += 1
-        return Answer(phase, target, *reference)
+def _converse(
+    pipe: Connection, pilot: Pilot, requests: list[str], say: Callable[[Phase], object], patience: float
+) -> Stop | None:
+    """The guard's last word; None if it gave none in time."""
+    with suppress(EOFError, ConnectionError):
+        while pipe.poll(patience):
+            if isinstance(message := pipe.recv(), Stop):
+                return message
+            if isinstance(message, Question):
+                with suppress(ConnectionError):  # its last word may still be in the pipe
+                    pipe.send(Stop(requests[0]) if requests else _answer(pilot, message))
+            elif message != Phase.DAMPING:
+                say(message)
+    return None
+
+
+def _answer(pilot: Pilot, question: Question) -> Answer | Stop | None:
+    try:
+        return pilot.answer(question.reading) if question.started else None
+    except Exception as error:  # a plug-in may raise anything
+        return Stop(f"the policy failed: {error}")
 
 
 @contextmanager

@@ -57,7 +57,7 @@ class SimulatedG1:
         health = self._temperatures, self._faults
         keys = self._keys if self._steps < self._released else Keys(0)
         tick = self._steps * 1000 // STATE_HZ % 2**32
-        return Reading._make([tick, self._variant, *(part.copy() for part in (*sensed, *health)), keys])
+        return Reading._make([tick, self._variant, *(part.copy() for part in (*sensed, *health)), keys, True])
 
     def _hoist(self) -> None:
         """Also mends it."""

@@ -13,6 +13,7 @@ STOP_BUTTON = "the stop button was pressed"
 _RAMP_SPEED, _LEAST_RAMP_SECONDS = 0.4, 0.5  # rad/s, of the joint with the furthest to go
 _HOTTEST = (85, 120)  # of a motor's casing and winding, as Unitree advises
 _MOST_TILT = 0.8  # rad, from the reference's
+_MOST_SAG, _SAG_STEPS = 0.3, 3  # m, for so many steps in a row
 # A PD law asks for torque with a target past the joint's range, so only what is far past it is wild.
 _MOST_PAST_RANGE, _MOST_FROM_JOINT = 1.6, 3.0  # rad
 _UPRIGHT = np.array([0, 0, -1])
@@ -40,6 +41,7 @@ class Answer(NamedTuple):
     target: np.ndarray
     reference_q: np.ndarray  # of the frame that the reading is of
     reference_gravity: np.ndarray
+    sag: float  # how much nearer the pelvis is to the body's lowest point than the reference's, in m
 
 
 class Supervisor:
@@ -51,7 +53,8 @@ class Supervisor:
         self.answer: Answer | None = None
         self.heard = self.next_step = self._began = now
         self._asked: float | None = None
-        self._first, self._gains, self._patience, self._started = first, (kp, kd), patience, False
+        self._first, self._gains, self._patience, self.started = first, (kp, kd), patience, False
+        self._sagging = 0
         self._check_reading(first)
 
     def stop(self, reason: str) -> None:
@@ -62,7 +65,7 @@ class Supervisor:
             return
         pressed = reading.keys & ~self.reading.keys  # a button that was held all along starts nothing
         self.reading, self.heard = reading, now
-        self._started |= self.phase == Phase.WAIT and Keys.A in pressed
+        self.started |= self.phase == Phase.WAIT and Keys.A in pressed
         self._check_reading(reading)
 
     def watch(self, now: float) -> None:
@@ -76,13 +79,16 @@ class Supervisor:
         if self.stopped or self._asked is not None or now < self.next_step:
             return None
         self._asked, self.next_step = now, max(self.next_step + CONTROL_DT, now + CONTROL_DT / 2)
-        return Question(self.reading, self._started)
+        return Question(self.reading, self.started)
 
     def command(self, now: float, answer: Answer | None) -> Command:
         """With the policy's `answer`, which is None until it has started."""
         self._asked = None
         if answer:
             self._check_target(answer.target)
+            self._sagging = self._sagging + 1 if answer.sag > _MOST_SAG else 0
+            if self._sagging >= _SAG_STEPS:
+                self.stop("the robot is collapsing")
         if self.stopped:
             return Command.damping(self._first.variant)
         if answer:
@@ -100,6 +106,8 @@ class Supervisor:
             self.stop(STOP_BUTTON)
         if not np.isfinite(np.r_[reading.quat_wxyz, reading.gyro, reading.q, reading.qd]).all():
             self.stop("a sensor's reading is not finite")
+        if abs(reading.quat_wxyz @ reading.quat_wxyz - 1) > 0.2:
+            self.stop("the IMU gives no unit quaternion")
         self._check_joints(reading.faults != 0, "reports a fault")
         self._check_joints((reading.temperatures >= _HOTTEST).any(axis=1), "is overheating")
         if reading.gravity @ (self.answer.reference_gravity if self.answer else _UPRIGHT) < np.cos(_MOST_TILT):

@@ -116,7 +116,7 @@ class BpttLearner(Learner):
         self._imagination.begin_stage(self._course.stage)
         torch.set_num_threads(self._threads)  # only now: Numba, which makes the terrain, resets OpenMP's count
         self._report, steps = self._collector.call("enter", to_arrays(self.method.state_dict()), saved)
-        self._budget.steps += 0 if saved else steps
+        self._budget.steps += 0 if saved and self._budget.steps else steps  # only a resumption is spared its refill
 
     def _tensors(self) -> dict[str, torch.Tensor]:
         tensors = self.method.state_dict(prefix="actor.") | self.average.state_dict(prefix="average.")
