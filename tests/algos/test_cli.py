@@ -43,7 +43,7 @@ def test_the_speed_benchmark_reports_each_figure(tiny_run, capsys):
         == 0
     )
     figures = {figure["name"]: figure["value"] for figure in json.loads(capsys.readouterr().out)["figures"]}
-    assert len(figures) == 10
+    assert len(figures) == 12
     assert figures["make_vec over peer"] == pytest.approx(figures["make_vec, 8 environments"] / 100)
 
 
