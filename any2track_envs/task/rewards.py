@@ -12,7 +12,6 @@ from any2track_envs.registry import Registry
 from any2track_envs.robot import ANKLES, CONTROL_DT, CONTROL_HZ, JOINT_RANGE, KEY_POINTS, LINK_NAMES, SPEED_LIMIT
 from any2track_envs.state import Array, State
 from any2track_envs.task.errors import (
-    ankle_velocities,
     head_and_hands,
     heading_error,
     link_distances,
@@ -24,7 +23,7 @@ _TORSO = LINK_NAMES.index("torso_link")
 _ARMS, _BELOW_ARMS = slice(_TORSO + 1, None), slice(0, _TORSO + 1)
 _RANGE_CENTRE = JOINT_RANGE.mean(axis=1)
 _SOFT_HALF_RANGE = 0.95 * (JOINT_RANGE[:, 1] - _RANGE_CENTRE)
-_PLANTED_SPEED = 0.15  # m/s
+_CREEPING_SPEED = 0.15  # m/s
 _RESTING_SPEED = 1.0  # rad/s, the norm over all joints
 _ALIGNED = np.array([1, 0], np.float32)
 
@@ -61,7 +60,7 @@ def _world_offsets(step: Step) -> Array:
 def velocity_direction(step: Step) -> Array:
     """The difference of the roots' directions of travel, each of which fades as its body comes to rest."""
     mine, goal = (
-        body.lin_vel / body.xp.sqrt((body.lin_vel * body.lin_vel).sum(1) + _PLANTED_SPEED**2)[:, None]
+        body.lin_vel / body.xp.sqrt((body.lin_vel * body.lin_vel).sum(1) + _CREEPING_SPEED**2)[:, None]
         for body in (step.robot, step.reference)
     )
     return mine - goal
@@ -78,12 +77,6 @@ def body_rotation(step: Step) -> Array:
     """The angle between matching links. Two rotation matrices lie sqrt(8) sin(angle / 2) apart."""
     xp, gap = step.robot.xp, step.robot.pose.rotations - step.reference.pose.rotations
     return 2 * xp.arcsin(xp.sqrt(xp.einsum("nijk,nijk->ni", gap, gap) / 8.00001))  # rounding must not pass 1
-
-
-def feet_slip(step: Step) -> Array:
-    """The velocity of each foot that the reference holds still."""
-    mine, goal = (ankle_velocities(body) + body.lin_vel[:, None] for body in (step.robot, step.reference))
-    return _flat(mine * ((goal * goal).sum(2) < _PLANTED_SPEED**2)[:, :, None])
 
 
 def fidgeting(step: Step) -> Array:
@@ -124,7 +117,6 @@ _TERMS: dict[str, Callable[[Step], Array]] = {
     "root_tilt": lambda s: s.robot.gravity - s.reference.gravity,
     "root_heading": lambda s: heading_error(s.robot, s.reference) - s.robot.constant(_ALIGNED),
     "feet_height": lambda s: s.robot.feet_height - s.reference.feet_height,
-    "feet_slip": feet_slip,
     "action_rate": lambda s: s.action - s.last_action,
     "fidgeting": fidgeting,
     "target_rate": lambda s: s.target - s.last_target,

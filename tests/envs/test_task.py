@@ -1,4 +1,3 @@
-import mujoco
 import numpy as np
 import pytest
 from hypothesis import given
@@ -132,21 +131,6 @@ def test_fidgeting_counts_only_while_the_reference_rests(joint_speed, counted):
     robot, goal = state_of(qpos, np.ones(35)), state_of(qpos, joint_speed * np.eye(35)[9])
     step = Step(robot, goal, np.full((1, 29), 0.3), np.full((1, 29), 0.1), None, None, None)
     np.testing.assert_allclose(REWARDS["fidgeting"](step), np.full((1, 29), 0.2 * counted), rtol=1e-6)
-
-
-@given(seeds)
-def test_feet_slip_is_the_ankles_speed_in_mujoco_while_the_reference_stands(seed):
-    qpos, qvel = random_pose(np.random.default_rng(seed))
-    qvel, slip = 0.1 * qvel, {"feet_slip": Reward(weight=1, norm="squares")}
-    data, speeds = mujoco.MjData(robot.MODEL), np.zeros((2, 6))
-    data.qpos[:], data.qvel[:] = qpos, qvel
-    mujoco.mj_forward(robot.MODEL, data)
-    for side, speed in zip(("left", "right"), speeds, strict=True):
-        ankle = robot.MODEL.body(f"{side}_ankle_roll_link").id
-        mujoco.mj_objectVelocity(robot.MODEL, data, mujoco.mjtObj.mjOBJ_XBODY, ankle, speed, 0)
-    moving, still, flying = (state_of(qpos, v) for v in (qvel, 0 * qvel, np.eye(35)[0]))
-    assert score(moving, still, slip)["feet_slip"] == pytest.approx((speeds[:, 3:] ** 2).sum(), rel=0.03)
-    assert score(moving, flying, slip)["feet_slip"] == 0
 
 
 @given(seeds)
