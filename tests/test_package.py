@@ -63,5 +63,5 @@ def test_the_readmes_example(capsys):
 )
 def test_examples(name, printed, trained_run, monkeypatch, capsys):
     monkeypatch.setattr(sys, "argv", [name, str(trained_run) if name == "plain_mujoco.py" else "64"])
-    runpy.run_path(ROOT / "examples" / name, run_name="__main__")
+    runpy.run_path(str(ROOT / "examples" / name), run_name="__main__")
     assert printed in capsys.readouterr().out
