@@ -22,6 +22,7 @@ class Algorithm(ABC):
     added_observations: ClassVar[tuple[str, ...]] = ()  # follow whichever terms the user chooses
     privileged: ClassVar[bool] = False  # whether `envs` give a dict of "policy" and "privileged" observations
     resumes: ClassVar[bool] = False
+    data_parallel: ClassVar[bool] = False  # whether it can train under torchrun, through `common.team`
     takes_init: ClassVar[bool] = True  # where its settings have an `init`
 
     def __init__(self, settings: Any) -> None:

@@ -18,6 +18,7 @@ class Bptt(InRounds):
         pass
 
     config = TASK
+    data_parallel = True
 
     def check(self, config: Config) -> None:
         check_task(config)

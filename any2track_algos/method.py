@@ -82,6 +82,17 @@ class Method(nn.Module):
     def stage(self, index: int) -> None:
         self._stage.fill_(index)
 
+    @property
+    def device(self) -> torch.device:
+        return self.standardise_privileged.mean.device
+
+    def _apply(self, *arguments: Any, **options: Any) -> Self:
+        """`to` leaves the stage on the CPU, where reading it does not wait for a GPU."""
+        stage = self._stage
+        super()._apply(*arguments, **options)
+        self._stage = stage
+        return self
+
     def fit_inputs(self, observations: Tensor, privileged: Tensor) -> None:
         """Standardise inputs by a sample of whole observations, frames included."""
         seen, frames = self.layout.split(observations)

@@ -42,6 +42,7 @@ class _Optimized(InRounds):
     method: ClassVar[type[Method]]
     config = TASK | {"privileged_observations": Task().privileged_observations}
     privileged = True
+    data_parallel = True
 
     def check(self, config: Config) -> None:
         if self.settings.optimizer == "bptt":
@@ -76,7 +77,7 @@ class _Optimized(InRounds):
                 return MethodPolicy(method)
         return super().load_oracle(run_folder)
 
-    def _build(self, task: Task) -> Method:
+    def _build(self, task: Task) -> Any:
         return self.method.for_task(task, self.settings)
 
     def _load(self, run_folder: RunFolder) -> Method:
@@ -89,19 +90,21 @@ class _Optimized(InRounds):
 class _Distilled(_Optimized):
     """The optimizer trains the teachers, and DAgger the student."""
 
+    data_parallel = False  # the teachers already share out the cores
+
     def check(self, config: Config) -> None:
         from any2track_algos.distillation.teachers import check_teachers
 
         super().check(config)
-        check_teachers(self._student(config), config)
+        check_teachers(self._build(config), config)
 
     def check_motions(self, config: Config, motions: Sequence[Motion]) -> None:
-        self._student(config).check_motions(motions)
+        self._build(config).check_motions(motions)
 
     def train(self, envs: TrainingEnvs, budget: Budget, run_folder: RunFolder) -> None:
         from any2track_algos.distillation.teachers import Interrupted, TeacherTraining
 
-        training = TeacherTraining(self._student(envs.config), envs, budget, run_folder)
+        training = TeacherTraining(self._build(envs.config), envs, budget, run_folder)
         with suppress(Interrupted):
             self._teachers, self._start = training.train(), training.start
             super().train(envs, budget, run_folder)
@@ -110,7 +113,4 @@ class _Distilled(_Optimized):
         from any2track_algos.distillation.dagger import DaggerLearner
 
         rng = seed_everything(seed, budget.steps)
-        return DaggerLearner(self._student(envs.config), self._teachers, self._start, envs, budget, rng, saved)
-
-    def _student(self, task: Task) -> Any:
-        return self._build(task)
+        return DaggerLearner(self._build(envs.config), self._teachers, self._start, envs, budget, rng, saved)

@@ -12,7 +12,7 @@ from any2track_algos.algorithm import Algorithm
 from any2track_algos.common.budget import Limit
 from any2track_algos.common.mlp_policy import Mlp, MlpPolicy
 from any2track_algos.common.run_folder import Plan, RunFolder
-from any2track_algos.common.settings import MethodSettings
+from any2track_algos.common.settings import DeviceSettings, MethodSettings
 from any2track_algos.plugins import find_algorithm, load_policy
 from any2track_envs.config import Config
 from any2track_envs.core import check_terms
@@ -32,7 +32,7 @@ def plan_run(
     """Check the arguments that were `given`, and load the motions.
 
     What is not given comes from the `stored` plan, if the run is resumed, or else from the defaults.
-    Only the budget of a stored plan may change.
+    Only the budget and the device of a stored plan may change.
     """
     given, kept = dict(given), stored.settings if stored else {}
     if "like" in given:
@@ -45,6 +45,8 @@ def plan_run(
     if stored and stored.method != method:
         raise ValueError(f"cannot resume with method={method!r}: the run has {stored.method!r}")
     config, settings = choose_settings(found, env, given, stored)
+    if isinstance(settings, DeviceSettings) and settings.device == "cuda" and not _has_gpu():
+        raise ValueError("device: torch finds no GPU; give --device cpu, or install a build of torch with CUDA")
     if stored and motions is None:
         if stored.motions is None:
             raise ValueError("this run was given its motions as objects; pass them again to resume it")
@@ -78,7 +80,7 @@ def _copied(model: Plan, method: str, given: dict[str, Any]) -> dict[str, Any]:
         raise ValueError(f"like: that run's method is {model.method!r}, not {method!r}")
     if "env" in given:
         raise ValueError("like: that run's disturbances are all copied, so leave out env; change them one by one")
-    copied = {"env": model.env, "seed": model.seed, **model.settings, **dict(model.config)}
+    copied = {"env": model.env, "seed": model.seed, **model.settings, **dict(model.config), "device": None}
     copied["observations"] = _chosen_observations(model)
     budget = {} if given.keys() & Limit.model_fields else dict(model.budget)
     return {name: value for name, value in (copied | budget).items() if value is not None} | given
@@ -106,6 +108,10 @@ def choose_settings(
     changes = {name: given.pop(name) for name in Config.model_fields if name in given}
     config = (stored.config if stored else Config(**{**found.config, **preset(env)})).replace(**changes)
     settings = found.Settings(**(stored.settings if stored else {}) | given)
+    if isinstance(settings, DeviceSettings):
+        device = settings.device if settings.device != "auto" else "cuda" if _has_gpu() else "cpu"
+        sizes = settings.on_gpu if device == "cuda" and not stored else {}
+        settings = settings.replace(device=device, **{name: sizes[name] for name in sizes.keys() - given.keys()})
     for name, value in inherited.items():
         if (dict(config) | dict(settings))[name] != value:
             raise ValueError(f"{name} comes from the tracker in init, which has {value!r}; leave it out")
@@ -114,6 +120,12 @@ def choose_settings(
     check_terms(config)
     found(settings).check(config)
     return config, settings
+
+
+def _has_gpu() -> bool:
+    import torch  # slow, and an algorithm of another framework does without it
+
+    return torch.cuda.is_available()
 
 
 def _inherited(init: str) -> dict[str, Any]:
@@ -154,5 +166,5 @@ def _check_unchanged(stored: Plan, plan: Plan) -> None:
             raise ValueError(f"cannot resume on other motions: they differ from the run's at {theirs[0] or ours[0]!r}")
     old, new = ({"env": p.env, "seed": p.seed, **p.settings, **dict(p.config)} for p in (stored, plan))
     for name, value in old.items():
-        if new.get(name) != value:
+        if new.get(name) != value and name != "device":
             raise ValueError(f"cannot resume with {name}={new.get(name)!r}: the run has {value!r}")

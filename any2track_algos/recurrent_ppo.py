@@ -10,6 +10,7 @@ from sb3_contrib.common.recurrent.policies import RecurrentActorCriticPolicy
 from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
 from torch import Tensor, nn
 
+from any2track_algos.common import team
 from any2track_algos.common.budget import Budget
 from any2track_algos.common.dense import Standardiser
 from any2track_algos.common.layout import Layout
@@ -23,7 +24,7 @@ from any2track_algos.common.tensors import load_arrays, seed_everything, to_arra
 from any2track_algos.common.threads import thread_count, torch_threads
 from any2track_algos.common.training_envs import TrainingEnvs
 from any2track_algos.optimizers.ppo.pace import adapted_rate, decay
-from any2track_algos.optimizers.ppo.rollouts import run_round, sample_observations, sb3_arguments
+from any2track_algos.optimizers.ppo.rollouts import end_round, run_round, sample_observations, sb3_arguments
 from any2track_algos.optimizers.ppo.settings import RolloutSettings
 
 
@@ -39,6 +40,7 @@ class RecurrentPpo(InRounds):
         """Hidden layers of the critic, which has no LSTM."""
 
     config = TASK
+    data_parallel = True
 
     def start(self, envs: TrainingEnvs, budget: Budget, seed: int, saved: Arrays | None) -> Learner:
         return _Learner(envs, self.settings, budget, seed, saved)
@@ -107,7 +109,7 @@ class _Learner(Learner):
     def __init__(
         self, envs: TrainingEnvs, settings: RecurrentPpo.Settings, budget: Budget, seed: int, saved: Arrays | None
     ) -> None:
-        self._settings, self._budget, self._rate = settings, budget, settings.policy_rate
+        self._envs, self._settings, self._budget, self._rate = envs, settings, budget, settings.policy_rate
         self._model = model = _OnAllCores(
             RecurrentActorCriticPolicy,
             SB3Env(envs, squash=True),
@@ -119,16 +121,20 @@ class _Learner(Learner):
         for parameter in model.policy.parameters():  # a step that changes nothing, so that Adam makes its state
             parameter.grad = torch.zeros_like(parameter)
         model.policy.optimizer.step()
+        model.policy.optimizer.register_step_pre_hook(self._average_gradients)
         if saved:
             load_arrays(self._tensors(), saved)
             self._rate = float(saved["rate"])
         else:
             sample = np.vstack(sample_observations(envs, settings.action_noise))
             model.policy.get_submodule("features_extractor.standardise").fit(torch.from_numpy(sample))  # type: ignore[operator]
+            team.copy_leader(model.policy.state_dict().values())
 
     def update(self) -> dict[str, float]:
         logged = run_round(self._model)
-        self._rate = adapted_rate(self._rate, float(logged["approx_kl"]), self._settings, self._budget.spent)
+        self._rate = adapted_rate(
+            self._rate, end_round(self._envs, logged["approx_kl"]), self._settings, self._budget.spent
+        )
         names = {"kl": "approx_kl", "value_loss": "value_loss", "policy_rate": "learning_rate", "action_noise": "std"}
         return {ours: logged[theirs] for ours, theirs in names.items()}
 
@@ -137,6 +143,11 @@ class _Learner(Learner):
 
     def save(self) -> Arrays:
         return to_arrays(self._tensors()) | {"rate": np.array(self._rate)}
+
+    def _average_gradients(self, *_: Any) -> None:
+        weights = list(self._model.policy.parameters())
+        for weight, gradient in zip(weights, team.mean([weight.grad for weight in weights]), strict=True):
+            weight.grad = gradient
 
     def _tensors(self) -> dict[str, Tensor]:
         adam = self._model.policy.optimizer.state_dict()["state"]

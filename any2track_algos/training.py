@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from any2track_algos.common import team
 from any2track_algos.common.budget import Budget
 from any2track_algos.common.run_folder import CHECKPOINT, POLICY, Plan, RunFolder
 from any2track_algos.common.training_envs import TrainingEnvs
@@ -55,31 +56,53 @@ def train(
     method = method_name(method)
     if resume and not find_algorithm(method).resumes:
         raise ValueError(f"{method} cannot resume; train it again in another folder")
+    if team.size() > 1 and not find_algorithm(method).data_parallel:
+        raise ValueError(f"{method} cannot train under torchrun; run it by itself")
     with ExitStack() as stack:
-        folder, plan, clips = _open_run(stack, method, motions, given, out, resume)
-        budget = Budget(plan.budget, started)
-        if folder.has(CHECKPOINT):
-            seconds, steps = map(folder.read_arrays(CHECKPOINT).__getitem__, ("seconds", "steps"))
-            if plan.budget.share_spent(float(seconds), int(steps)) == 1:
-                warnings.warn(f"{folder.path} has already spent that budget; give a larger one to go on", stacklevel=2)
-                return folder.path
-            budget = Budget(plan.budget, started - float(seconds), int(steps))
+        stack.enter_context(team.joined())
+        folder, plan, clips = _join_run(stack, method, motions, given, out, resume)
+        seconds, steps = team.from_leader(lambda: _spent(folder))
+        if steps and plan.budget.share_spent(seconds, steps) == 1:
+            warnings.warn(f"{folder.path} has already spent that budget; give a larger one to go on", stacklevel=2)
+            return folder.path
+        budget = (team.TeamBudget if team.size() > 1 else Budget)(plan.budget, started - seconds, steps)
         found = find_algorithm(method, plan.settings.get("optimizer"))
-        algorithm = found(found.Settings(**plan.settings))
+        algorithm = found(team.own_share(found.Settings(**plan.settings)))
         envs = TrainingEnvs(_library(clips, plan), plan.config, algorithm.settings.num_envs, found.privileged, budget)
         envs.motions = clips
-        envs.reset(seed=plan.seed)
+        envs.reset(seed=plan.seed + team.rank())
         envs.action_space.seed(plan.seed)
-        folder.write_plan(plan)
-        if found.resumes and not resume:
-            stack.callback(folder.clear_if_unsaved)
-        with _logging(budget, folder, report), _deferred_stop(budget.interrupted):
+        if team.leads():
+            folder.write_plan(plan)
+            if found.resumes and not resume:
+                stack.callback(folder.clear_if_unsaved)
+            stack.enter_context(_logging(budget, folder, report))
+        with _deferred_stop(budget.interrupted):
             algorithm.train(envs, budget, folder)
-    if budget.interrupted.is_set() and (budget.spent < 1 or (found.resumes and not folder.has(POLICY))):
+    if budget.interrupted.is_set() and (
+        budget.spent < 1 or (found.resumes and team.leads() and not folder.has(POLICY))
+    ):
         imports = [f"--import={module}" for module in registering_modules() if module != "__main__"]
         command = shlex.join(["any2track", "train", method, *imports, "--out", str(folder.path), "--resume"])
         raise KeyboardInterrupt(f"stopped and saved; go on with: {command}" if found.resumes else "stopped")
     return folder.path
+
+
+def _join_run(stack: ExitStack, method: str, motions: MotionSource, *rest: Any) -> tuple[RunFolder, Plan, list[Motion]]:
+    """Only the leader touches the folder. The others take its plan, and check their own motions against that."""
+    clips: list[Motion] = []
+
+    def lead() -> tuple[RunFolder, Plan]:
+        folder, plan, clips[:] = _open_run(stack, method, motions, *rest)
+        return folder, plan
+
+    folder, plan = team.from_leader(lead)
+    return folder, plan, clips or plan_run(method, motions, {}, plan)[1]
+
+
+def _spent(folder: RunFolder) -> tuple[float, int]:
+    saved = folder.read_arrays(CHECKPOINT) if folder.has(CHECKPOINT) else {}
+    return float(saved.get("seconds", 0)), int(saved.get("steps", 0))
 
 
 def _open_run(

@@ -49,7 +49,7 @@ def _read_points() -> np.ndarray:
     return points
 
 
-_TREE, _POINTS = _read_links(), _read_points()
+TREE, POINTS = _read_links(), _read_points()
 _compiled = njit(cache=True, fastmath={"contract", "reassoc"}, error_model="numpy")
 
 
@@ -62,19 +62,19 @@ class Pose(NamedTuple):
 
 def forward(joint_pos: np.ndarray, gravity: np.ndarray) -> Pose:
     """Pose the robot. `gravity` (N, 3) is the unit vector that points down, in the pelvis frame."""
-    return Pose(*_place(np.cos(joint_pos), np.sin(joint_pos), gravity.copy(), _TREE, _POINTS))
+    return Pose(*_place(np.cos(joint_pos), np.sin(joint_pos), gravity.copy(), TREE, POINTS))
 
 
 def velocities(pose: Pose, joint_vel: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Linear and angular velocity of each link relative to the pelvis, (N, 30, 3) each."""
-    return _move_links(pose.links, pose.rotations, joint_vel.copy(), _TREE)
+    return _move_links(pose.links, pose.rotations, joint_vel.copy(), TREE)
 
 
 def pull_back(
     pose: Pose, gravity: np.ndarray, links_grad: np.ndarray, rise_grad: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """Turn gradients on a pose's `links` and `rise` into gradients on the joint angles and on gravity."""
-    return _pull_back(*pose[:3], gravity.copy(), links_grad.copy(), rise_grad.copy(), _TREE, _POINTS)
+    return _pull_back(*pose[:3], gravity.copy(), links_grad.copy(), rise_grad.copy(), TREE, POINTS)
 
 
 @_compiled

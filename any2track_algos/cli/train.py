@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from any2track_algos.cli.display import progress_bar, training_note
 from any2track_algos.cli.flags import add_settings_flags, add_world_flags, parse
+from any2track_algos.common import team
 from any2track_algos.common.run_folder import PLAN, RunFolder
 from any2track_algos.planning import DEFAULT_MINUTES
 from any2track_algos.plugins import find_algorithm, method_names
@@ -34,7 +35,8 @@ def run(parser: argparse.ArgumentParser, words: Sequence[str], started: float) -
     arguments = parse(parser, words)
     with progress_bar("training") as show:
         folder = train(**arguments, started=started, report=lambda now: show(now.spent, training_note(now)))
-    print(folder)
+    if team.leads():
+        print(folder)
 
 
 def _optimizer(words: Sequence[str]) -> str | None:

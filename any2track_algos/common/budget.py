@@ -56,6 +56,10 @@ class Budget:
         """Whether it is time to save and return: all is spent, or the user pressed Ctrl-C."""
         return self.spent == 1 or self.interrupted.is_set()
 
+    def settle(self) -> bool:
+        """Between rounds. Returns whether the user has asked to stop."""
+        return self.interrupted.is_set()
+
     def log(self, measures: Mapping[str, float]) -> None:
         """Their means go to TensorBoard and the progress line every two seconds."""
         for name, value in measures.items():

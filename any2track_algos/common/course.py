@@ -55,7 +55,7 @@ class Course:
         if self.stage.replay:
             kept = max(kept, settings.replay_size // settings.num_envs, _LEAST_REPLAY_STEPS)
         length = kept + (HISTORY_STEPS if method.has_history or self.stage.replay else 0)
-        return Experience(settings.num_envs, length, method.layout.frame, method.layout.privileged.size)
+        return Experience(settings.num_envs, length, method.layout.frame, method.layout.privileged.size, method.device)
 
     def weights_of(self, modules: Iterable[nn.Module]) -> dict[str, Tensor]:
         """By their names in the method."""

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from itertools import pairwise
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import hardswish
@@ -31,6 +32,21 @@ class Standardiser(nn.Module):
         return (values - self.mean) / self.spread
 
 
+def through_layers(layers: Mlp, inputs: Tensor, nudge: Tensor | None) -> Tensor:
+    """What an `Mlp` computes, where it holds tensors."""
+    matrices, biases, bypass = layers
+    sums = torch.addmm(biases[0] if nudge is None else biases[0] + nudge, inputs, matrices[0])
+    for matrix, bias in zip(matrices[1:], biases[1:], strict=True):
+        sums = torch.addmm(bias, hardswish(sums), matrix)
+    return sums.addmm(inputs, bypass)
+
+
+@torch.no_grad()
+def overwrite(layers: Sequence[Tensor], values: Sequence[np.ndarray]) -> None:
+    for layer, value in zip(layers, values, strict=True):
+        layer.copy_(torch.tensor(value))
+
+
 class DenseMlp(nn.Module):
     """`MirroredMlp` without the symmetry: hard-swish layers, a linear path around them, and an output near zero."""
 
@@ -52,17 +68,13 @@ class DenseMlp(nn.Module):
         """`nudge` (N, widths[0]) adds to the first layer's sums. `layers` stand in for `self.layers`."""
         bypass, *rest = layers or self.layers
         weights, biases = rest[: len(rest) // 2], rest[len(rest) // 2 :]
-        inputs = self.standardise(inputs)
-        sums = torch.addmm(biases[0] if nudge is None else biases[0] + nudge, inputs, weights[0])
-        for weight, bias in zip(weights[1:], biases[1:], strict=True):
-            sums = torch.addmm(bias, hardswish(sums), weight)
-        return self._output_scale * sums.addmm(inputs, bypass)
+        return self._output_scale * through_layers(Mlp(weights, biases, bypass), self.standardise(inputs), nudge)
 
     def to_plain(self) -> Mlp:
         """The same function with the standardisation and the output's scale folded in."""
-        mean, spread = self.standardise.mean.numpy(), self.standardise.spread.numpy()[:, None]
-        matrices, biases = ([part.detach().numpy().copy() for part in parts] for parts in (self.weights, self.biases))
-        matrices[0], bypass = matrices[0] / spread, self.bypass.detach().numpy() / spread
+        mean, spread = self.standardise.mean.numpy(force=True), self.standardise.spread.numpy(force=True)[:, None]
+        matrices, biases = ([part.numpy(force=True).copy() for part in parts] for parts in (self.weights, self.biases))
+        matrices[0], bypass = matrices[0] / spread, self.bypass.numpy(force=True) / spread
         biases[0] -= mean @ matrices[0]
         biases[-1] -= mean @ bypass
         for outermost in (matrices[-1], biases[-1], bypass):
@@ -71,11 +83,10 @@ class DenseMlp(nn.Module):
 
     def load_plain(self, plain: Mlp) -> None:
         """The inverse of `to_plain`. Inputs stay standardised as they are."""
-        mean, spread = self.standardise.mean.numpy(), self.standardise.spread.numpy()[:, None]
+        mean, spread = self.standardise.mean.numpy(force=True), self.standardise.spread.numpy(force=True)[:, None]
         matrices, biases = list(plain.matrices), list(plain.biases)
         biases[0] = biases[0] + mean @ matrices[0]
         biases[-1] = (biases[-1] + mean @ plain.bypass) / self._output_scale
         matrices[0], matrices[-1] = matrices[0] * spread, matrices[-1] / self._output_scale
         bypass = plain.bypass * spread / self._output_scale
-        for layer, values in zip(self.layers, [bypass, *matrices, *biases], strict=True):
-            layer.detach().numpy()[...] = values
+        overwrite(self.layers, [bypass, *matrices, *biases])

@@ -20,7 +20,9 @@ class History(NamedTuple):
     @classmethod
     def of(cls, frames: Tensor) -> Self:
         """From separate windows (N, steps, size)."""
-        return cls(frames.flatten(0, 1), torch.arange(frames.shape[:2].numel()).view(frames.shape[:2]))
+        return cls(
+            frames.flatten(0, 1), torch.arange(frames.shape[:2].numel(), device=frames.device).view(frames.shape[:2])
+        )
 
     def frames(self, last: int = HISTORY_STEPS) -> Tensor:
         """The `last` frames of each window, (N, last, size)."""
@@ -29,7 +31,7 @@ class History(NamedTuple):
     def patches(self, size: int, stride: int) -> "History":
         """Runs of `size` frames, each joined into one row. A run that several windows hold is stored once."""
         runs = self.rows[:, (self.rows.shape[1] - size) % stride :].unfold(1, size, stride)
-        if len(runs) == 1:  # on a robot, looking for repeats would cost more than the encoder
+        if len(runs) == 1 or not runs.is_cpu:  # there, looking for repeats would cost more than the encoder
             return History.of(_take(self.table, runs).flatten(2))
         # A run's newest frame decides the rest of it.
         newest, index = runs[:, :, -1].unique(return_inverse=True)

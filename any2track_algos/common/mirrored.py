@@ -4,7 +4,9 @@ Its units come in left-right pairs that swap when the input is mirrored. In term
 (the mean) and odd part (half the difference), a layer is two independent half-size matrices.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -12,12 +14,16 @@ import numpy as np
 import torch
 from numba import njit
 from torch import Tensor, nn
-from torch.nn.functional import hardswish
+from torch.utils._pytree import tree_map
 
-from any2track_algos.common.dense import MIN_SPREAD
+from any2track_algos.common.dense import MIN_SPREAD, overwrite, through_layers
+from any2track_algos.common.device import constant
 from any2track_algos.common.mlp_policy import Mlp
 from any2track_algos.common.symmetry import Halves
 from any2track_algos.common.tensors import suits_bfloat16
+
+_EVEN_ODD = np.array([1, -1], np.float32)[:, None, None]
+_unfolded: ContextVar[dict[Any, Any]] = ContextVar("unfolded")
 
 
 class MirroredMlp(nn.Module):
@@ -41,73 +47,77 @@ class MirroredMlp(nn.Module):
         self.weights[0].data *= 0.5
         self.weights[-1].data *= 0.01
         self.layers = [self.bypass, *self.weights, *self.biases]  # a ParameterList is slow to walk
+        self._maps = [side.split(np.eye(side.size, dtype=np.float32)) for side in (self.inputs, self.outputs)]
         self._multiplications = sum(weight.numel() for weight in self.weights)
 
     def fit_inputs(self, sample: Tensor) -> None:
         """Standardise inputs by a sample. With its mirror image added, the odd half would have no mean."""
-        halves = torch.from_numpy(self.inputs.split(sample.numpy()))
+        halves = torch.from_numpy(self.inputs.split(sample.numpy(force=True)))
         mean = halves[0].mean(0)
         halves[0] -= mean
-        self.gain.copy_(1 / halves.square().mean(1).sqrt().clamp(min=MIN_SPREAD))
-        self.shift.copy_(-mean * self.gain[0])
+        self.gain.copy_(gain := 1 / halves.square().mean(1).sqrt().clamp(min=MIN_SPREAD))
+        self.shift.copy_(-mean * gain[0])
 
     def forward(self, inputs: Tensor, nudge: Tensor | None = None, layers: Sequence[Tensor] | None = None) -> Tensor:
         """`nudge` (N, widths[0]) adds to the first layer's sums. `layers` stand in for `self.layers`."""
-        if torch.compiler.is_exporting():
-            return self._in_torch(inputs, nudge, layers or self.layers)
+        if not inputs.is_cpu or torch.compiler.is_exporting():
+            return self._unfolded_pass(inputs, nudge, layers or self.layers)
         kind = torch.bfloat16 if suits_bfloat16(len(inputs) * self._multiplications) else torch.float32
         first = self.inputs.scaled(self.gain.numpy())
         frame = _Frame(first, self.shift.numpy(), self.outputs, kind)
         return _Layers.apply(inputs, nudge, frame, *(layers or self.layers))
 
-    def _in_torch(self, inputs: Tensor, nudge: Tensor | None, every: Sequence[Tensor]) -> Tensor:
-        """What `_Layers` computes, in operations that an exporter knows."""
+    def _unfolded_pass(self, inputs: Tensor, nudge: Tensor | None, layers: Sequence[Tensor]) -> Tensor:
+        """For a GPU or an exporter, where the number of operations counts for more than their size."""
+        known, key = _unfolded.get({}), (torch.is_grad_enabled(), *map(id, layers))
+        if key not in known:
+            known[key] = self._unfold(layers), layers  # kept, so that their ids stay theirs
+        return through_layers(known[key][0], inputs, None if nudge is None else _left_and_right(*nudge.chunk(2, 1)))
+
+    def _unfold(self, every: Sequence[Tensor]) -> Mlp:
+        """Ordinary matrices, with the standardisation folded in."""
         bypass, *layers = every
         weights, biases = layers[: len(layers) // 2], layers[len(layers) // 2 :]
-        even_only = torch.tensor([1.0, 0.0])[:, None, None]
-        pairs = inputs[:, torch.tensor(self.inputs.columns.astype(np.int64))] * torch.tensor(self.inputs.weights)
-        units = first = (pairs.sum(3) * self.gain).transpose(0, 1) + even_only * self.shift
-        for weight, bias in zip(weights[:-1], biases, strict=False):
-            sums = units @ weight + even_only * bias
-            if nudge is not None and units is first:
-                sums = sums + nudge.view(len(nudge), 2, -1).transpose(0, 1)
-            left, right = hardswish(sums[0] + sums[1]), hardswish(sums[0] - sums[1])
-            units = torch.stack([left + right, left - right]) / 2
-        halves = units @ weights[-1] + first @ bypass + even_only * biases[-1]
-        return (halves @ torch.tensor(self.outputs.split(np.eye(self.outputs.size, dtype="f")).mT.copy())).sum(0)
+        to_slots, to_outputs = (constant(matrix, bypass) for matrix in self._maps)
+        to_slots, to_outputs = to_slots * self.gain[:, None], to_outputs.mT
+        halves = [to_slots @ weights[0], *(torch.cat([w, w * constant(_EVEN_ODD, w)], dim=1) / 2 for w in weights[1:])]
+        matrices = [*(_left_and_right(*pair) for pair in halves[:-1]), (halves[-1] @ to_outputs).sum(0)]
+        hidden = [biases[0] + self.shift @ weights[0][0], *biases[1:-1]]
+        last = (biases[-1] + self.shift @ bypass[0]) @ to_outputs[0]
+        return Mlp(matrices, [*(bias.repeat(2) for bias in hidden), last], (to_slots @ bypass @ to_outputs).sum(0))
 
     def load_plain(self, plain: Mlp) -> None:
         """The inverse of `to_plain`. Inputs stay standardised as they are."""
-        halves = self.inputs.scaled(self.gain.numpy()).split(np.eye(self.inputs.size, dtype="f"))
-        to_slots = np.linalg.pinv(halves.astype(float))
-        to_outputs = np.linalg.pinv(self.outputs.split(np.eye(self.outputs.size, dtype="f")).astype(float)).mT
+        gain, shift = self.gain.numpy(force=True), self.shift.numpy(force=True)
+        to_slots = np.linalg.pinv(self._maps[0].astype(float) * gain[:, None])
+        to_outputs = np.linalg.pinv(self._maps[1].astype(float)).mT
         hidden = [_even_and_odd(matrix) for matrix in plain.matrices[:-1]]
         sums = [*hidden, plain.matrices[-1] @ to_outputs]
         weights = [to_slots @ sums[0], *(2 * _even_and_odd(pair.mT)[[0, 1], [0, 1]].mT for pair in sums[1:])]
         biases = [*(_even_and_odd(bias)[0] for bias in plain.biases[:-1]), plain.biases[-1] @ to_outputs[0]]
         bypass = to_slots @ plain.bypass @ to_outputs
-        biases[0] = biases[0] - self.shift.numpy() @ weights[0][0]
-        biases[-1] = biases[-1] - self.shift.numpy() @ bypass[0]
-        for layer, values in zip(self.layers, [bypass, *weights, *biases], strict=True):
-            layer.detach().numpy()[...] = values
+        biases[0] = biases[0] - shift @ weights[0][0]
+        biases[-1] = biases[-1] - shift @ bypass[0]
+        overwrite(self.layers, [bypass, *weights, *biases])
 
+    @torch.no_grad()
     def to_plain(self) -> Mlp:
-        """The same function with ordinary matrices, and the standardisation folded in."""
-        weights, biases = ([part.detach().numpy() for part in parts] for parts in (self.weights, self.biases))
-        # The even and odd halves of each input, and in a last row those of the constant that the shift adds.
-        halves = self.inputs.scaled(self.gain.numpy()).split(np.eye(self.inputs.size + 1, self.inputs.size, dtype="f"))
-        halves[0, -1] = self.shift.numpy()
-        bypass = self.outputs.join(halves @ self.bypass.detach().numpy())
-        matrices: list[np.ndarray] = []
-        for weight, bias in zip(weights, biases, strict=True):
-            sums = halves @ weight
-            sums[0, -1] += bias
-            last = len(matrices) == len(weights) - 1
-            matrices.append(self.outputs.join(sums) if last else np.hstack([sums[0] + sums[1], sums[0] - sums[1]]))
-            half = np.eye(len(bias), dtype="f") / 2
-            halves = np.stack([np.vstack([half, sign * half, 0 * bias]) for sign in (1, -1)])
-        matrices[-1][-1] += bypass[-1]
-        return Mlp([matrix[:-1] for matrix in matrices], [matrix[-1] for matrix in matrices], bypass[:-1])
+        """The same function with ordinary matrices, in NumPy."""
+        return tree_map(lambda tensor: tensor.numpy(force=True), self._unfold(self.layers))
+
+
+@contextmanager
+def weights_at_rest() -> Iterator[None]:
+    """While no weight changes, a network that a GPU runs many times is unfolded once."""
+    token = _unfolded.set({})
+    try:
+        yield
+    finally:
+        _unfolded.reset(token)
+
+
+def _left_and_right(even: Tensor, odd: Tensor) -> Tensor:
+    return torch.cat([even + odd, even - odd], dim=-1)
 
 
 def _even_and_odd(units: np.ndarray) -> np.ndarray:

@@ -1,7 +1,7 @@
 """A trained feed-forward policy, in NumPy alone."""
 
 from collections.abc import Mapping
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -9,9 +9,9 @@ import numpy as np
 class Mlp(NamedTuple):
     """Layers `x @ matrix + bias` with hard-swish between them, plus a linear path from input to output."""
 
-    matrices: list[np.ndarray]
-    biases: list[np.ndarray]
-    bypass: np.ndarray
+    matrices: list[Any]
+    biases: list[Any]
+    bypass: Any
 
     def __call__(self, inputs: np.ndarray) -> np.ndarray:
         units = inputs

@@ -28,8 +28,8 @@ def trunk(inputs: Features, widths: Sequence[int], outputs: Features, mirrored: 
 def start_from(network: Trunk, tracker: Mlp, sample: Tensor) -> None:
     """Make `network` compute what a trained `tracker` does."""
     network.load_plain(tracker)
-    expected = torch.from_numpy(tracker(sample.numpy()))
-    if not torch.allclose(network(sample), expected, atol=1e-3, rtol=1e-3):
+    expected = torch.from_numpy(tracker(sample.numpy(force=True)))
+    if not torch.allclose(network(sample).cpu(), expected, atol=1e-3, rtol=1e-3):
         raise ValueError("init: that tracker does not treat left and right alike")
 
 

@@ -6,6 +6,7 @@ from contextlib import closing
 import numpy as np
 
 from any2track_algos.algorithm import Algorithm
+from any2track_algos.common import team
 from any2track_algos.common.budget import Budget
 from any2track_algos.common.run_folder import CHECKPOINT, POLICY, Arrays, RunFolder
 from any2track_algos.common.training_envs import TrainingEnvs
@@ -39,14 +40,14 @@ class InRounds(Algorithm):
     def start(self, envs: TrainingEnvs, budget: Budget, seed: int, saved: Arrays | None) -> Learner: ...
 
     def train(self, envs: TrainingEnvs, budget: Budget, run_folder: RunFolder) -> None:
-        saved = run_folder.read_arrays(CHECKPOINT) if run_folder.has(CHECKPOINT) else None
-        with closing(self.start(envs, budget, run_folder.seed, saved)) as learner:
+        saved = team.from_leader(lambda: run_folder.read_arrays(CHECKPOINT) if run_folder.has(CHECKPOINT) else None)
+        with closing(self.start(envs, budget, team.from_leader(lambda: run_folder.seed), saved)) as learner:
             written, last = -np.inf, False
             while not last:
                 budget.log(learner.update())
+                last = budget.settle() or (budget.spent == 1 and learner.in_last_stage)
                 seconds = budget.seconds
-                last = budget.interrupted.is_set() or (budget.over and learner.in_last_stage)
-                if last or seconds - written >= _CHECKPOINT_SECONDS:
+                if team.leads() and (last or seconds - written >= _CHECKPOINT_SECONDS):
                     # The policy goes first: a checkpoint that says the run is over then always has its policy.
                     run_folder.write_arrays(POLICY, learner.policy())
                     spent = {"seconds": np.array(budget.seconds), "steps": np.array(budget.steps)}

@@ -1,6 +1,6 @@
 """Settings that several methods and optimizers share."""
 
-from typing import Annotated
+from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import AfterValidator, Field, NonNegativeInt, PositiveFloat
 
@@ -26,6 +26,13 @@ class AlgorithmSettings(Settings):
     """Robots in the simulator."""
     variations: Annotated[float, Field(ge=0, le=10)] = 0
     """Seconds of altered motion to add for each second given: mirrored, at other speeds and amplitudes, or standing."""
+
+
+class DeviceSettings(AlgorithmSettings):
+    on_gpu: ClassVar[dict[str, Any]] = {}  # the defaults of a run that starts on one
+
+    device: Literal["auto", "cpu", "cuda"] = "auto"
+    """Where the networks learn: cpu, cuda, or auto for a GPU if there is one. A GPU has larger default sizes."""
 
 
 class MethodSettings(Settings):

@@ -5,6 +5,11 @@ from collections.abc import Iterable, Sequence
 import torch
 from torch import Tensor
 
+from any2track_algos.common import team
+from any2track_algos.common.device import CPU
+from any2track_algos.common.graphs import Graphed
+
+_SIDES = "rows", "columns"
 _REFRESH_STEPS = 25
 _MOST_SKIPS = 50
 _NORM_CAP = 2.0
@@ -25,14 +30,16 @@ class Soap:
     ) -> None:
         self._parameters, self._momentum, self._capped = list(parameters), momentum, capped
         self._stacks = [_as_stack(parameter.detach(), rotate) for parameter in self._parameters]
-        self._skipped = 0
-        self.state = {"steps": torch.zeros((), dtype=torch.int64), "norm": torch.zeros(())}
+        device = self._stacks[0].device if self._stacks else CPU
+        self._skipped = torch.zeros((), device=device)
+        self.state = {"steps": torch.zeros((), dtype=torch.int64), "norm": torch.zeros((), device=device)}
         for i, parameter in enumerate(self._stacks):
             self.state |= {f"{i}.{name}": torch.zeros_like(parameter) for name in ("mean", "variance")}
             if parameter.ndim == 3:
-                for side, size in zip(("rows", "columns"), parameter.shape[1:], strict=True):
-                    self.state[f"{i}.{side}"] = torch.zeros(len(parameter), size, size)
-                    self.state[f"{i}.{side}_basis"] = torch.eye(size).repeat(len(parameter), 1, 1)
+                for side, size in zip(_SIDES, parameter.shape[1:], strict=True):
+                    self.state[f"{i}.{side}"] = parameter.new_zeros(len(parameter), size, size)
+                    self.state[f"{i}.{side}_basis"] = torch.eye(size, device=device).repeat(len(parameter), 1, 1)
+        self._absorb, self._descend = Graphed(self._absorb_eagerly, device), Graphed(self._descend_eagerly, device)
 
     def minimise(self, loss: Tensor, rate: float) -> None:
         self.step(self.gradients(loss), rate)
@@ -42,48 +49,55 @@ class Soap:
 
     @torch.no_grad()
     def step(self, gradients: Sequence[Tensor], rate: float) -> None:
-        """Take one step down `gradients`. One that is not finite is skipped.
-
-        One far above the recent norm is cut down, or it would swell the variances and stall learning for long after.
-        """
-        norm = torch.nn.utils.get_total_norm(gradients)
-        if not norm.isfinite():
-            self._skipped += 1
-            if self._skipped >= _MOST_SKIPS:
-                raise ValueError(
-                    f"training diverged: {_MOST_SKIPS} gradients in a row were not finite; try lower rates"
-                )
-            return
-        self._skipped = 0
+        """Take one step down `gradients`, averaged over the team. One that is not finite moves nothing."""
         steps = int(self.state["steps"].add_(1))
-        kept = norm.clamp(max=_NORM_CAP * self.state["norm"]) if self.state["norm"] > 0 else norm
-        self.state["norm"].lerp_(kept, max(1 / steps, 0.05))
-        shrink = kept / (norm + 1e-30)
-        rate *= (1 - _VARIANCE_DECAY**steps) ** 0.5 / (1 - self._momentum**steps)
+        if steps % _MOST_SKIPS == 0 and self._skipped >= _MOST_SKIPS:  # rarely, since it waits for a GPU
+            raise ValueError(f"training diverged: {_MOST_SKIPS} gradients in a row were not finite; try lower rates")
+        gradients = self._absorb(team.mean(gradients), max(1 / steps, 0.05))
+        for i, parameter in enumerate(self._stacks):
+            # Staggered, so that no single step pays for every refresh.
+            if parameter.ndim == 3 and (steps < 5 or (steps + 3 * i) % _REFRESH_STEPS == 0):
+                self._refresh_bases(i)
+        self._descend(gradients, float(rate) * (1 - _VARIANCE_DECAY**steps) ** 0.5 / (1 - self._momentum**steps))
+        if steps % _REFRESH_STEPS == 0:
+            team.copy_leader(self._stacks)  # unlike machines round differently
+
+    def _absorb_eagerly(self, gradients: Sequence[Tensor], norm_weight: Tensor) -> list[Tensor]:
+        """A gradient far above the recent norm is cut down, or it would swell the variances and stall learning."""
+        norm, recent = torch.nn.utils.get_total_norm(gradients), self.state["norm"]
+        finite = norm.isfinite()
+        self._skipped.add_(1).mul_(~finite)
+        kept = norm.minimum(_NORM_CAP * recent).where(recent > 0, norm).where(finite, recent)
+        recent.lerp_(kept, norm_weight)
+        shrink, shrunk = kept / (norm + 1e-30), []
         for i, (parameter, gradient) in enumerate(zip(self._stacks, gradients, strict=True)):
-            gradient = gradient.reshape(parameter.shape) * shrink
-            mean, variance = self.state[f"{i}.mean"].lerp_(gradient, 1 - self._momentum), self.state[f"{i}.variance"]
+            shrunk.append(gradient := (gradient.reshape(parameter.shape) * shrink).nan_to_num_(0, 0, 0))
+            self.state[f"{i}.mean"].lerp_(gradient, 1 - self._momentum)
             if parameter.ndim == 3:
-                # Staggered, so that no single step pays for every refresh.
-                left, right = self._bases(i, gradient, refresh=steps < 5 or (steps + 3 * i) % _REFRESH_STEPS == 0)
+                for side, factor in zip(_SIDES, (gradient, gradient.mT), strict=True):
+                    self.state[f"{i}.{side}"].baddbmm_(factor, factor.mT, beta=_VARIANCE_DECAY)
+        return shrunk
+
+    def _descend_eagerly(self, gradients: Sequence[Tensor], rate: Tensor) -> None:
+        rate = rate * (self._skipped == 0)
+        for i, (parameter, gradient) in enumerate(zip(self._stacks, gradients, strict=True)):
+            mean, variance = self.state[f"{i}.mean"], self.state[f"{i}.variance"]
+            if parameter.ndim == 3:
+                left, right = (self.state[f"{i}.{side}_basis"] for side in _SIDES)
                 gradient, mean = left.mT @ gradient @ right, left.mT @ mean @ right
             update = mean / (variance.lerp_(gradient.square(), 1 - _VARIANCE_DECAY).sqrt() + 1e-8)
             if self._capped:
                 update.clamp_(-_LARGEST_UPDATE, _LARGEST_UPDATE)
-            parameter.sub_(left @ update @ right.mT if parameter.ndim == 3 else update, alpha=rate)
+            parameter.addcmul_(left @ update @ right.mT if parameter.ndim == 3 else update, rate, value=-1)
 
-    def _bases(self, i: int, gradient: Tensor, refresh: bool) -> list[Tensor]:
-        bases = []
-        for axis, side, factor in ((1, "rows", gradient), (2, "columns", gradient.mT)):
-            statistics, basis = self.state[f"{i}.{side}"], self.state[f"{i}.{side}_basis"]
-            statistics.baddbmm_(factor, factor.mT, beta=_VARIANCE_DECAY)
-            if refresh:  # one round of power iteration, largest direction first
-                stretched, variance = statistics @ basis, self.state[f"{i}.variance"]
-                order = (basis * stretched).sum(1).argsort(dim=1, descending=True)
-                variance.copy_(variance.take_along_dim(order.unsqueeze(3 - axis), axis))
-                basis.copy_(torch.linalg.qr(stretched.take_along_dim(order[:, None], 2)).Q)
-            bases.append(basis)
-        return bases
+    def _refresh_bases(self, i: int) -> None:
+        """One round of power iteration, largest direction first."""
+        for axis, side in enumerate(_SIDES, 1):
+            basis, variance = self.state[f"{i}.{side}_basis"], self.state[f"{i}.variance"]
+            stretched = self.state[f"{i}.{side}"] @ basis
+            order = (basis * stretched).sum(1).argsort(dim=1, descending=True)
+            variance.copy_(variance.take_along_dim(order.unsqueeze(3 - axis), axis))
+            basis.copy_(torch.linalg.qr(stretched.take_along_dim(order[:, None], 2)).Q)
 
 
 def _as_stack(parameter: Tensor, rotate: bool) -> Tensor:

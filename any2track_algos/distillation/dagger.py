@@ -9,6 +9,7 @@ from threadpoolctl import threadpool_limits
 from torch import Tensor
 
 from any2track_algos.common.budget import Budget
+from any2track_algos.common.device import to_device, torch_device
 from any2track_algos.common.experience import Experience
 from any2track_algos.common.history import HISTORY_STEPS
 from any2track_algos.common.method_policy import deployed_tensors
@@ -42,12 +43,13 @@ class DaggerLearner(Learner):
     ) -> None:
         """A student that is like its teachers begins as a copy of the one in the run `start`."""
         self._student, self._budget, settings = student, budget, student.settings
+        student.to(device := torch_device(settings.device))
         self._room = room = Classroom(teachers, envs, budget, rng)
         self._optimizer = Soap(student.parameters(), 0.9, getattr(settings, "soap", True), capped=True)
         layout = student.layout
         self._sizes = [layout.observations.size, layout.privileged.size, layout.actions.size]
         length = max(settings.distill_buffer // room.count, 1) + HISTORY_STEPS - 1
-        self._experience = Experience(room.count, length, layout.frame, sum(self._sizes))
+        self._experience = Experience(room.count, length, layout.frame, sum(self._sizes), device)
         self._blas = threadpool_limits(1, "blas")  # its idle threads spin, on the cores that the physics needs
         if saved and "rounds" in saved:
             load_arrays(self._tensors(), saved)
@@ -95,7 +97,7 @@ class DaggerLearner(Learner):
             *inputs, taught = self._room.look()
             self._room.step(taught)
             sample.append(inputs)
-        observations, privileged = (torch.from_numpy(np.vstack(part)) for part in zip(*sample, strict=True))
+        observations, privileged = to_device([np.vstack(part) for part in zip(*sample, strict=True)], student.device)
         student.fit_inputs(observations, privileged)
         if start:
             start_from(student.tracker, load_tracker(start), student.layout.split(observations)[0])
@@ -104,14 +106,14 @@ class DaggerLearner(Learner):
     @torch.no_grad()
     def _step(self) -> dict[str, float]:
         student, room, experience = self._student, self._room, self._experience
-        observations, privileged, taught = map(torch.from_numpy, room.look())
+        observations, privileged, taught = to_device(room.look(), student.device)
         (seen, frames), privileged = student.layout.split(observations), student.standardise_privileged(privileged)
         with torch_threads(1):
             moment = torch.cat([seen, privileged, taught], dim=1)
-            experience.add(student.standardise_frames(frames), moment, torch.from_numpy(room.starting))
-            robots = torch.arange(room.count)
+            experience.add(student.standardise_frames(frames), moment, room.starting)
+            robots = torch.arange(room.count, device=student.device)
             history = experience.history(robots, torch.full_like(robots, experience.steps - 1))
-            outcome = room.step(self._act(Moments(seen, history, privileged)).numpy())
+            outcome = room.step(self._act(Moments(seen, history, privileged)).numpy(force=True))
         return measures_of(outcome.terminated.mean(), outcome.link_error.mean())
 
     def _act(self, moments: Moments) -> Tensor:

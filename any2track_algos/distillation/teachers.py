@@ -136,8 +136,9 @@ class TeacherTraining:
         if self.start:
             arguments |= _gentler(arguments)
         cell.arguments.update(arguments, init=self._student.settings.init)
-        if run.has(CHECKPOINT):  # the budget or the cores may have changed
-            run.write_plan(run.read_plan().replace(budget=limit))
+        if run.has(CHECKPOINT):  # the budget, the cores or the device may have changed
+            plan = run.read_plan()
+            run.write_plan(plan.replace(budget=limit, settings=plan.settings | {"device": arguments["device"]}))
         elif self._common_share and self.start:
             plan, _ = plan_run(self._student.teacher, chosen_clips(self._motions, cell.clips), arguments, stored=None)
             saved = RunFolder(self.start).read_arrays(CHECKPOINT) | {"seconds": np.array(0.0), "steps": np.array(0)}

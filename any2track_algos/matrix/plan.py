@@ -3,7 +3,7 @@
 from functools import cache
 from typing import Any, NamedTuple
 
-from any2track_algos.common.settings import MethodSettings, Share
+from any2track_algos.common.settings import DeviceSettings, MethodSettings, Share
 from any2track_algos.conditions import DISTURBANCE_SETTINGS, Condition, world_of
 from any2track_algos.matrix.cell import Cell
 from any2track_algos.matrix.code_version import code_version, plugin_packages
@@ -43,10 +43,12 @@ class _Recipe:
             raise ValueError("init would leave that tracker's cost out of the budget; use a [base] table")
         self.method, self.settings, given = method, dict(settings), dict(settings)
         found = find_algorithm(method, given.get("optimizer"), may_import=False)
+        if issubclass(found.Settings, DeviceSettings):  # a budget is in core-minutes, whatever else a machine has
+            self.settings["device"] = given["device"] = given.get("device", "cpu")
         self.config, chosen = choose_settings(found, short_name(given.pop("env", "Tracking")), given)
         self.algorithm, self.takes_init = found(chosen), found.takes_init and isinstance(chosen, MethodSettings)
         # As they were understood: where a setting names a file, its contents are then in the cell's key.
-        self.settings |= chosen.model_dump(mode="json", include=settings.keys())
+        self.settings |= chosen.model_dump(mode="json", include=self.settings.keys())
         self.modules = {
             getattr(found, "method", found).__module__,
             *method.split(":")[:-1],

@@ -1,5 +1,7 @@
 """Differences between the robot and its reference, shared by observations, rewards and metrics."""
 
+import numpy as np
+
 from any2track_envs.robot import ANKLES, HANDS, SHOULDERS
 from any2track_envs.state import Array, Sensed, State
 
@@ -10,6 +12,11 @@ def heading_error(robot: Sensed, reference: Sensed) -> Array:
     """Cosine and sine (N, 2) of the turn about the vertical from reference to robot. It holds for lying poses too."""
     x, y, goal_x, goal_y = robot.heading, robot.leftward, reference.heading, reference.leftward
     return 0.5 * robot.xp.stack([x * goal_x + y * goal_y, y * goal_x - x * goal_y], axis=1).sum(-1)
+
+
+def link_positions(body: Sensed, links: np.ndarray) -> Array:
+    """Of those links, (N, 3 * len(links))."""
+    return body.pose.links[:, body.constant(links)].reshape(-1, 3 * len(links))
 
 
 def link_distances(robot: Sensed, reference: Sensed) -> Array:
@@ -34,7 +41,8 @@ def world_link_offsets(robot: State, reference: State, drift: Array) -> Array:
 
 def head_and_hands(robot: Sensed, links: Array) -> Array:
     """(N, 9) of the links' values (N, 30, 3). The head has no joint, so the shoulders' middle stands for it."""
-    return robot.xp.concatenate([links[:, SHOULDERS].mean(1), links[:, HANDS].reshape(-1, 6)], axis=1)
+    shoulders, hands = (links[:, robot.constant(pair)] for pair in (SHOULDERS, HANDS))
+    return robot.xp.concatenate([shoulders.mean(1), hands.reshape(-1, 6)], axis=1)
 
 
 def height_error(robot: State, reference: State) -> Array:

@@ -13,6 +13,7 @@ from any2track_envs.task.errors import (
     ground_velocity,
     head_and_hands,
     heading_error,
+    link_positions,
     world_link_offsets,
 )
 from any2track_envs.validation import check_columns
@@ -99,8 +100,8 @@ _TERMS: dict[str, Callable[[View[Sensed]], list[Array]]] = {
     "heading_error": lambda v: [heading_error(v.robot, v.reference(1))],
     "feet_motion": feet_motion,
     "goal_root": goal_root,
-    "goal_links": lambda v: [v.reference(1).pose.links[:, LIMBS].reshape(-1, 3 * len(LIMBS))],
-    "goal_key_points": lambda v: [v.reference(1).pose.links[:, KEY_POINTS].reshape(-1, 3 * len(KEY_POINTS))],
+    "goal_links": lambda v: [link_positions(v.reference(1), LIMBS)],
+    "goal_key_points": lambda v: [link_positions(v.reference(1), KEY_POINTS)],
     "goal_velocity": lambda v: [v.reference(1).lin_vel, v.reference(1).gravity],
     "goal_preview": goal_preview,
     "goal_far": lambda v: goal_root(v, FAR),

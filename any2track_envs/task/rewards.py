@@ -15,6 +15,7 @@ from any2track_envs.task.errors import (
     head_and_hands,
     heading_error,
     link_distances,
+    link_positions,
     world_link_offsets,
 )
 from any2track_envs.validation import check_columns
@@ -49,7 +50,7 @@ def _flat(values: Array) -> Array:
     return values.reshape(len(values), -1)
 
 
-def _link_offsets(step: Step, links: slice | np.ndarray) -> Array:
+def _link_offsets(step: Step, links: slice) -> Array:
     return _flat(step.robot.pose.links[:, links] - step.reference.pose.links[:, links])
 
 
@@ -99,7 +100,7 @@ _TERMS: dict[str, Callable[[Step], Array]] = {
     "upper_body_position": lambda s: _link_offsets(s, _ARMS),
     "lower_body_position": lambda s: _link_offsets(s, _BELOW_ARMS),
     "feet_position": lambda s: _link_offsets(s, ANKLES),
-    "key_points": lambda s: _link_offsets(s, KEY_POINTS),
+    "key_points": lambda s: link_positions(s.robot, KEY_POINTS) - link_positions(s.reference, KEY_POINTS),
     "world_upper_body": lambda s: _flat(_world_offsets(s)[:, _ARMS]),
     "world_lower_body": lambda s: _flat(_world_offsets(s)[:, _BELOW_ARMS]),
     "world_head_and_hands": lambda s: head_and_hands(s.robot, _world_offsets(s)),

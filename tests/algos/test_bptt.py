@@ -6,8 +6,9 @@ import pytest
 import torch
 
 from any2track_algos import load_policy, train
+from any2track_algos.common.device import CPU, to_device
 from any2track_algos.common.task import TASK
-from any2track_algos.optimizers.bptt.circumstances import Circumstances, Journey
+from any2track_algos.optimizers.bptt.circumstances import Circumstances, Ground, Journey
 from any2track_algos.optimizers.bptt.collector import Collector
 from any2track_algos.optimizers.bptt.drift import Drift
 from any2track_algos.optimizers.bptt.imagination import Imagination
@@ -33,8 +34,12 @@ def started(clips, count=8, **changes):
     return episodes
 
 
-def starts_of(episodes):
+def arrays_of(episodes):
     return Starts(episodes.states.copy(), episodes.last_action.copy(), episodes.rows.copy(), Circumstances.of(episodes))
+
+
+def starts_of(episodes):
+    return to_device(arrays_of(episodes), CPU)
 
 
 def tiny(name, config):
@@ -74,7 +79,7 @@ def test_summed_velocities_follow_the_simulators_drift(clips):
         robots.append(TensorState(torch.tensor(episodes.states)))
         references.append(TensorReference(torch.from_numpy(episodes.library.table[episodes.rows])))
     real = episodes.drift(episodes.everyone)
-    assert abs(real - starts.circumstances.drift).max() > 0.05
+    assert abs(real - starts.circumstances.drift.numpy()).max() > 0.05
     np.testing.assert_allclose(Drift(starts, robots, references).at(20), real, atol=0.006)
 
 
@@ -97,17 +102,19 @@ def test_a_model_that_forgets_its_extra_inputs_predicts_as_it_did_without_distur
 
     def predict(embedding=None):
         journey = Journey(model, starts.circumstances, None, embedding)
-        return journey(TensorState(torch.from_numpy(starts.states)), torch.from_numpy(episodes.last_target)).detach()
+        return journey(TensorState(starts.states), torch.from_numpy(episodes.last_target)).detach()
 
     before = predict()
     assert not torch.allclose(predict(torch.ones(8, 4)), before, atol=0.01)
-    model.forget_extras(starts.circumstances.dynamics[0])
+    model.forget_extras(starts.circumstances.dynamics[0].numpy())
     np.testing.assert_allclose(predict(torch.ones(8, 4)), before, atol=1e-3)
 
 
 def test_imagination_does_not_start_near_a_clips_end(clips):
     library = Library([Motion(clips["stand"].qpos[:30])])
-    collector = Collector(Ppo, TINY | {"horizon": 16}, library, Config(**TASK), seed=0, threads=1)
+    collector = Collector(
+        Ppo, TINY | {"horizon": 16, "device": "cpu"}, library, Config(**TASK), seed=0, threads=1, physics_threads=1
+    )
     assert library.frames_left(collector.begin().starts.rows).min() >= 16
 
 
@@ -142,7 +149,7 @@ def test_collected_windows_hold_no_reset_and_no_push():
     """In free fall, horizontal speed and height change smoothly unless the robot is kicked or put back."""
     config = Config(**TASK).replace(max_height_error=9, push_speed=(3, 3), push_interval=(0.1, 0.3))
     library = Library([Motion(standing(20, height=9))])
-    collector = Collector(Ppo, TINY, library, config, seed=0, threads=1)
+    collector = Collector(Ppo, TINY | {"device": "cpu"}, library, config, seed=0, threads=1, physics_threads=1)
     collector.begin()
     states = collector._windows(500).states
     assert states.shape[1] == 500
@@ -151,8 +158,8 @@ def test_collected_windows_hold_no_reset_and_no_push():
 
 
 def test_actions_that_are_stuck_at_their_bounds_come_back(episodes):
-    method, starts = tiny("ppo", episodes.config), starts_of(episodes)
-    imagination, bias = Imagination(method, episodes.library, episodes.config), method.tracker.biases[-1]
+    method, starts = tiny("ppo", episodes.config), arrays_of(episodes)
+    imagination, bias = Imagination(method, episodes.library, episodes.config, CPU), method.tracker.biases[-1]
     imagination.begin_stage(method.stages()[0])
     bias.data += 100  # far enough for tanh's slope to be exactly 0
     for _ in range(5):
@@ -165,9 +172,7 @@ def test_imagined_sensors_have_the_environments_errors(clips):
     starts, frames = starts_of(episodes), episodes.library.lookahead(episodes.rows)
     references = [TensorReference(torch.from_numpy(frames(ahead).vector)) for ahead in range(13)]
     senses = Senses(episodes.config, starts)
-    view = senses.view(
-        TensorState(torch.from_numpy(starts.states)), torch.from_numpy(starts.last_actions), references, drift=None
-    )
+    view = senses.view(TensorState(starts.states), starts.last_actions, references, drift=None)
     clean = Senses(episodes.config.undisturbed(), starts).observe(view).numpy()
     imagined, real = senses.observe(view).numpy() - clean, episodes.observe(episodes.everyone) - clean
     np.testing.assert_allclose(imagined.std(0), real.std(0), rtol=0.2, atol=1e-5)
@@ -191,9 +196,7 @@ def test_the_model_is_given_the_target_that_the_motors_got_on_average(clips):
     journey, first = Journey(spy, starts.circumstances, None), torch.from_numpy(episodes.last_target)
     for before, target in (first, first + 1), (first + 1, first - 1):
         journey(None, target)
-        np.testing.assert_allclose(
-            spy.target, (before + 3 * target).numpy() / 4 - starts.circumstances.joint_offset, atol=1e-6
-        )
+        np.testing.assert_allclose(spy.target, (before + 3 * target) / 4 - starts.circumstances.joint_offset, atol=1e-6)
     np.testing.assert_array_equal(spy.extras[0], episodes.simulator.dynamics.drawn)
 
 
@@ -212,8 +215,8 @@ def test_the_model_is_given_the_ground_that_mujoco_has_under_the_soles(clips):
     answer = episodes.states.copy()
     answer[:, -1] = simulator.qpos[0, 2] - ground[0]  # a model measures from the ground where the step began
     spy = Spy(ExtraInputs(), torch.from_numpy(answer))
-    journey = Journey(spy, starts.circumstances, simulator.terrain)
-    following = journey(TensorState(torch.from_numpy(starts.states)), torch.zeros(1, 29))
+    journey = Journey(spy, starts.circumstances, Ground(simulator.terrain, CPU))
+    following = journey(TensorState(starts.states), torch.zeros(1, 29))
     assert np.ptp(ground) > 0.015
     np.testing.assert_allclose(spy.ground[0, :8], ground[1:] - ground[0], atol=5e-3)  # bilinear, against triangles
     np.testing.assert_allclose(following, episodes.states, atol=3e-3)
@@ -237,8 +240,8 @@ def test_an_imagined_history_rolls_as_a_real_one_does(episodes):
     past, imagined = torch.randn(8, 79, 93), torch.randn(3, 8, 93)
     method.long.register_forward_pre_hook(lambda _, given: seen.append(given[0].frames()))
     senses, reference = Senses(episodes.config, starts), TensorReference(torch.from_numpy(episodes.library.table[:8]))
-    view = senses.view(TensorState(torch.from_numpy(starts.states)), torch.zeros(8, 29), [reference], drift=None)
-    recall = Recall(method, senses, Past(past.numpy()), horizon=3)
+    view = senses.view(TensorState(starts.states), torch.zeros(8, 29), [reference], drift=None)
+    recall = Recall(method, senses, Past(past), horizon=3)
     for frame in imagined:
         recall(None, frame, view)
     assert seen[0].equal(past) and seen[2].equal(torch.cat([past[:, 2:], imagined[1:].transpose(0, 1)], dim=1))

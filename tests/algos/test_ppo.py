@@ -40,7 +40,7 @@ def test_the_update_has_the_gradient_of_stock_ppo():
     policy = model.policy
     for parameter in policy.requires_grad_().parameters():  # far enough for the ratio to be clipped
         parameter.data += 0.2 * torch.randn_like(parameter)
-    ((batch,),) = model.minibatches()
+    ((batch,),) = model.minibatches(model.rollout())
     ours = torch.autograd.grad(model.policy_loss(batch)[0] + model.value_loss(batch)[0], list(policy.parameters()))
 
     def evaluate_actions(observations, actions):
@@ -64,7 +64,7 @@ def test_the_probability_ratio_is_1_on_each_rounds_first_minibatch(name):
     update = model.train
 
     def checked_update():
-        first_kls.append(model.policy_loss(next(model.minibatches())[0])[1]["kl"].item())
+        first_kls.append(model.policy_loss(next(model.minibatches(model.rollout()))[0])[1]["kl"].item())
         update()
 
     model.train = checked_update

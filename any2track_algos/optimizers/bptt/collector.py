@@ -1,20 +1,25 @@
 """The half of the learner that faces the simulator: it gathers experience and fits the world model to it."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from any2track_algos.common import team
 from any2track_algos.common.course import Course, parameters_of
+from any2track_algos.common.device import CPU, rough_products, to_device, torch_device
 from any2track_algos.common.experience import Experience
+from any2track_algos.common.graphs import Graphed
 from any2track_algos.common.history import NO_HISTORY, History
+from any2track_algos.common.mirrored import weights_at_rest
 from any2track_algos.common.run_folder import Arrays
 from any2track_algos.common.soap import Soap
-from any2track_algos.common.tensors import load_arrays, to_arrays
+from any2track_algos.common.tensors import Portable, load_arrays, portable, to_arrays
 from any2track_algos.common.training_envs import measures_of
 from any2track_algos.method import Method, Moments
-from any2track_algos.optimizers.bptt.circumstances import Circumstances, Journey
+from any2track_algos.optimizers.bptt.circumstances import Circumstances, Ground, Journey
 from any2track_algos.optimizers.bptt.replay import RECENT_STEPS, Places, Replay, Starts, Stretches
 from any2track_algos.optimizers.bptt.schedule import Round
 from any2track_algos.optimizers.bptt.senses import Past
@@ -32,24 +37,33 @@ _TROUBLING_SAG, _TROUBLING_SPEED = 0.2, 2.0  # m and m/s off the reference
 
 
 class Report(NamedTuple):
-    model: Arrays
-    replayed: Arrays  # the method's weights that are trained here
+    model: Portable
+    replayed: Portable  # the method's weights that are trained here
     starts: Starts
     past: Past
-    measures: dict[str, float]
+    measures: dict[str, Any]
 
 
 class Collector:
     def __init__(
-        self, method: type[Method], values: dict[str, Any], library: Library, config: Config, seed: int, threads: int
+        self,
+        method: type[Method],
+        values: dict[str, Any],
+        library: Library,
+        config: Config,
+        seed: int,
+        threads: int,
+        physics_threads: int,
     ) -> None:
         """The settings come as their `values`: their class is made on the spot, so it cannot cross processes."""
         torch.manual_seed(seed)
         self._settings: Any = settings_class(method, "bptt")(**values)
         self._library, self._config, self._threads, self._rng = library, config, threads, np.random.default_rng(seed)
-        self._method = method.for_task(config, self._settings)
+        self._physics_threads = physics_threads
+        self._device = device = torch_device(self._settings.device)
+        self._method = method.for_task(config, self._settings).to(device)
         self._course = Course(self._method, soap=True, has_world_model=True)
-        self._model = WorldModel(self._settings.model_widths, ExtraInputs.of(config, self._method))
+        self._model = WorldModel(self._settings.model_widths, ExtraInputs.of(config, self._method)).to(device)
         self._optimizer = Soap(self._model.parameters(), momentum=0.9)
         self._experience: Experience | None = None
         # A reference stops dead at its clip's end, where a real episode is over; imagination must not run into that.
@@ -60,8 +74,8 @@ class Collector:
         """Start from nothing, under all disturbances. The report's starts are a large sample, for standardising."""
         measures = self._collect(FILL_STEPS)
         begin, _, states, targets = self._windows(_SAMPLE_SIZE)
-        circumstances = self._replay.at(begin).circumstances
-        self._model.fit_inputs(torch.from_numpy(states[0]), torch.from_numpy(targets[0]), circumstances)
+        self._model.fit_inputs(*to_device((states[0], targets[0], self._replay.at(begin).circumstances), CPU))
+        team.copy_leader(self._model.state_dict().values())
         return self._report(measures, _SAMPLE_SIZE, hard_share=0)
 
     def enter(self, weights: Arrays, saved: Arrays | None) -> tuple[Report, int]:
@@ -80,6 +94,9 @@ class Collector:
             self._episodes.sampler.restore(before.sampler.failures)
         if remembers:
             self._experience = course.new_experience(self._replay.length if course.stage.encoder else RECENT_STEPS)
+        terrain = self._episodes.simulator.terrain
+        self._ground = Ground(terrain, self._device) if terrain else None
+        self._gradients = Graphed(self._differentiate, self._device)
         if saved:
             load_arrays(self._tensors(), saved)
         if saved and "failures" in saved:  # a branch on other clips has none
@@ -92,10 +109,12 @@ class Collector:
     def save(self) -> Arrays:
         return to_arrays(self._tensors()) | {"failures": self._episodes.sampler.failures}
 
-    def run_round(self, weights: Arrays, plan: Round) -> Report:
+    def run_round(self, weights: Portable, plan: Round) -> Report:
         stage = self._course.stage
         load_arrays(self._course.weights_of(stage.policy), weights)
         measures = self._collect(plan.collect_steps)
+        if team.size() > 1:
+            team.pool_failures(self._episodes.sampler)
         for _ in range(self._settings.model_updates if stage.policy else 0):
             measures["model_loss"] = self._fit_model(plan)
         if self._experience and not stage.encoder:
@@ -105,33 +124,42 @@ class Collector:
     def _open(self, config: Config) -> None:
         settings, self._filled = self._settings, False
         self._replay = Replay(settings.buffer_size, settings.num_envs, settings.model_window)
-        self._episodes = Episodes(self._library, config, settings.num_envs, self._threads)
+        self._episodes = Episodes(self._library, config, settings.num_envs, self._physics_threads)
         torch.set_num_threads(self._threads)  # only now: Numba, which makes the terrain, resets OpenMP's count
         self._episodes.reset(self._episodes.everyone, self._rng)
         self._starting = np.ones(settings.num_envs, bool)
 
-    def _fit_model(self, plan: Round) -> float:
+    def _fit_model(self, plan: Round) -> Tensor:
         """Where the stage has an encoder, the model reads its embedding, and this loss alone trains it."""
-        encoder, terrain = self._course.stage.encoder, self._episodes.simulator.terrain
-        begin, remembered, *steps = self._windows(plan.model_batch, _WINDOWS_PER_HISTORY if encoder else 1)
-        embedding = encoder(self._history(remembered)) if encoder else None
-        circumstances = self._replay.at(begin).circumstances
-        loss = open_loop_loss(Journey(self._model, circumstances, terrain, embedding), *map(torch.from_numpy, steps))
+        encoder = self._course.stage.encoder
+        windows = self._windows(plan.model_batch, _WINDOWS_PER_HISTORY if encoder else 1)
+        own, encoders, loss = self._gradients(windows, self._replay.at(windows.begin).circumstances)
+        self._optimizer.step(own, plan.model_rate)
+        if encoder:
+            self._course.replay_optimizer.step(encoders, plan.decay * self._settings.replay_rate)
+        return loss
+
+    @rough_products()
+    @weights_at_rest()
+    def _differentiate(
+        self, windows: Stretches, circumstances: Circumstances
+    ) -> tuple[Sequence[Tensor], Sequence[Tensor], Tensor]:
+        encoder = self._course.stage.encoder
+        embedding = encoder(self._history(windows.remembered)) if encoder else None
+        journey = Journey(self._model, circumstances, self._ground, embedding)
+        loss = open_loop_loss(journey, windows.states, windows.targets)
         whole_loss = loss if embedding is None else loss + self._model.embedding_loss(embedding, circumstances.delay)
         own, replayed = list(self._model.parameters()), parameters_of(self._course.stage.replay if encoder else [])
         gradients = torch.autograd.grad(whole_loss, own + replayed, materialize_grads=True)
-        self._optimizer.step(gradients[: len(own)], plan.model_rate)
-        if encoder:
-            self._course.replay_optimizer.step(gradients[len(own) :], plan.decay * self._settings.replay_rate)
-        return loss.item()
+        return gradients[: len(own)], gradients[len(own) :], loss.detach()
 
     @torch.no_grad()
-    def _collect(self, steps: int) -> dict[str, float]:
+    def _collect(self, steps: int) -> dict[str, Any]:
         episodes, everyone = self._episodes, self._episodes.everyone
         failures, link_error, self._filled = 0.0, 0.0, True
         for _ in range(steps):
             now = episodes.states.copy(), episodes.last_action.copy(), episodes.rows.copy()
-            before, actions = Starts(*now, Circumstances.of(episodes)), self._act()
+            before, actions = Starts(*now, Circumstances.of(episodes)), self._act().cpu()
             actions += self._settings.collect_noise * torch.rand(len(actions), 1) * torch.randn_like(actions)
             outcome = episodes.step(everyone, actions.numpy())
             self._starting = ended = outcome.terminated | outcome.truncated
@@ -144,19 +172,19 @@ class Collector:
 
     def _act(self) -> Tensor:
         episodes, method, everyone = self._episodes, self._method, self._episodes.everyone
-        seen, frames = method.layout.split(torch.from_numpy(episodes.observe(everyone)))
+        seen, frames = method.layout.split(to_device(episodes.observe(everyone), self._device))
         if method.has_history and self._course.stage.history and not self._experience:
             return method.tracker(seen).tanh()  # the first sample, from which frames get standardised
         history, privileged = NO_HISTORY, None
         if self._experience or self._course.stage.oracle:
-            privileged = method.standardise_privileged(torch.from_numpy(episodes.observe_privileged(everyone)))
+            privileged = method.standardise_privileged(to_device(episodes.observe_privileged(everyone), self._device))
         if self._experience and privileged is not None:
-            self._experience.add(method.standardise_frames(frames), privileged, torch.from_numpy(self._starting))
+            self._experience.add(method.standardise_frames(frames), privileged, self._starting)
             history = self._history(Places(everyone, np.full_like(everyone, self._experience.steps - 1)))
         return method(seen, method.embed_fairly(Moments(seen, history, privileged))).tanh()
 
     def _history(self, places: Places) -> History:
-        return self._experience.history(*map(torch.from_numpy, places)) if self._experience else NO_HISTORY
+        return self._experience.history(*to_device(places, self._device)) if self._experience else NO_HISTORY
 
     def _windows(self, count: int, group: int = 1) -> Stretches:
         windows = self._replay.windows(self._rng, count, group)
@@ -170,9 +198,9 @@ class Collector:
         places, stage = self._replay.starts(self._rng, starts, hard_share, self._roomy), self._course.stage
         past, history = Past(), self._history(places)
         if self._experience:
-            past = Past(embedding=stage.encoder(history).numpy()) if stage.encoder else Past(history.frames().numpy())
-        model, weights = to_arrays(self._model.state_dict()), to_arrays(self._course.weights_of(stage.replay))
-        return Report(model, weights, self._replay.at(places), past, measures)
+            past = Past(embedding=stage.encoder(history)) if stage.encoder else Past(history.frames())
+        weights = self._model.state_dict(), self._course.weights_of(stage.replay)
+        return portable(Report(*weights, self._replay.at(places), past, measures))
 
     def _tensors(self) -> dict[str, Tensor]:
         tensors = self._model.state_dict(prefix="model.")

@@ -14,7 +14,7 @@ class Drift:
 
     def __init__(self, starts: Starts, robots: list[TensorState], references: list[TensorReference]) -> None:
         self._robots, self._references = robots, references
-        self._drifts = [torch.from_numpy(starts.circumstances.drift)]
+        self._drifts = [starts.circumstances.drift]
         self._gains: list[Tensor] = []
 
     def at(self, step: int) -> Tensor:

@@ -1,19 +1,25 @@
 """Improving the policy inside the world model."""
 
+import warnings
+from collections.abc import Sequence
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn.functional import embedding as take_rows
 from torch.nn.functional import softplus, softshrink
 
 from any2track_algos.common.course import parameters_of
+from any2track_algos.common.device import constant, rough_products, to_device
+from any2track_algos.common.graphs import Graphed
 from any2track_algos.common.layout import VALUE
+from any2track_algos.common.mirrored import weights_at_rest
 from any2track_algos.common.networks import trunk
 from any2track_algos.common.soap import Soap
 from any2track_algos.method import Method, Stage
-from any2track_algos.optimizers.bptt.circumstances import Journey
+from any2track_algos.optimizers.bptt.circumstances import Ground, Journey
 from any2track_algos.optimizers.bptt.drift import Drift
 from any2track_algos.optimizers.bptt.replay import Starts
 from any2track_algos.optimizers.bptt.senses import Past, Recall, Senses
@@ -45,64 +51,79 @@ class Rollout(NamedTuple):
 
 
 class Imagination:
-    def __init__(self, method: Method, library: Library, config: Config) -> None:
+    def __init__(self, method: Method, library: Library, config: Config, device: torch.device) -> None:
         self._method, self._library, self._config, self._settings = method, library, config, method.settings
         known = method.layout.observations + method.layout.privileged
-        self.critic = trunk(known, self._settings.critic_widths, VALUE, self._settings.mirrored)
+        self.critic = trunk(known, self._settings.critic_widths, VALUE, self._settings.mirrored).to(device)
         self.model = WorldModel(self._settings.model_widths, ExtraInputs.of(config, method)).requires_grad_(False)
+        self.model.to(device)
+        with warnings.catch_warnings(action="ignore"):  # that a mapped table is read-only
+            self._device, self._table = device, torch.from_numpy(library.table).to(device)
         self.optimizers = {"critic": Soap(self.critic.parameters(), 0.9)}
         self._to_targets, self._score = ActionMap(config), Scorer(config.rewards)
         self._best_reward = CONTROL_DT * sum(term.weight for term in config.rewards.values() if term.scale)
 
     def begin_stage(self, stage: Stage) -> None:
         self._world = self._config if stage.disturbed else self._config.undisturbed()
-        self._terrain = Terrain(self._world) if self._world.terrain_height else None
+        self._ground = Ground(Terrain(self._world), self._device) if self._world.terrain_height else None
         self._embedding_tells_model = stage.encoder is not None
         self.optimizers["actor"] = Soap(parameters_of(stage.policy), 0.9)
+        self._gradients = Graphed(self._differentiate, self._device)
 
     def fit_inputs(self, starts: Starts) -> Tensor:
         """Standardise the networks' inputs by a sample of real moments, and return what the tracker sees of it."""
         # An untrained policy barely acts. Scaled by that, the last action would be a loop that is easy to set ringing.
-        last_actions, senses = (
-            _TRAINED_ACTION_SPREAD * torch.randn(starts.last_actions.shape),
-            Senses(self._config, starts),
-        )
-        robot, drift = TensorState(torch.from_numpy(starts.states)), torch.from_numpy(starts.circumstances.drift)
-        view = senses.view(robot, last_actions, self._references(starts, 0), lambda: drift)
+        starts = to_device(self._looking_ahead(starts, 0), self._device)
+        last_actions = _TRAINED_ACTION_SPREAD * torch.randn_like(starts.last_actions)
+        senses, drift = Senses(self._config, starts), starts.circumstances.drift
+        view = senses.view(TensorState(starts.states), last_actions, self._references(starts), lambda: drift)
         observations, privileged = senses.observe(view), senses.observe_privileged(view)
         seen, _ = self._method.layout.split(observations)
         self._method.fit_inputs(observations, privileged)
         self.critic.fit_inputs(torch.cat([seen, privileged], dim=1))
         return seen
 
-    def improve(self, starts: Starts, past: Past, rate: float, discount: float) -> dict[str, float]:
+    def improve(self, starts: Starts, past: Past, rate: float, discount: float) -> dict[str, Tensor]:
         """Take one step for the policy, up the imagined return, and one for the critic, towards it."""
-        rollout = self.roll_out(starts, past)
+        gradients, measures = self._gradients(self._looking_ahead(starts, self._settings.horizon), past, discount)
+        for name, gradient in gradients.items():
+            self.optimizers[name].step(gradient, rate)
+        return measures
+
+    @rough_products()
+    def _differentiate(
+        self, starts: Starts, past: Past, discount: Tensor
+    ) -> tuple[dict[str, Sequence[Tensor]], dict[str, Tensor]]:
+        rollout = self._roll_out(starts, past)
         returns = [rollout.final_value / (1 - discount)]
         for reward, survival in zip(rollout.rewards.unbind()[::-1], rollout.survival.unbind()[::-1], strict=True):
-            returns.insert(0, survival * reward.add(returns[0], alpha=discount))
+            returns.insert(0, survival * reward.addcmul(returns[0], discount))
         # Past a fall, imagination is nonsense, so those steps do not count.
         survival = rollout.survival.detach()
         alive = torch.cat([torch.ones_like(survival[:1]), survival[:-1].cumprod(0)])
         # A saturated tanh passes no gradient, so without this an action that an early, poor model threw there stays.
         saturation = _SATURATION_COST * (alive * rollout.saturation).mean()
         loss = saturation - returns[0].mean() / self._settings.horizon
-        self.optimizers["actor"].minimise(sum(rollout.losses.values(), loss), rate)
+        gradients = {"actor": self.optimizers["actor"].gradients(sum(rollout.losses.values(), loss))}
 
         targets = ((1 - discount) * torch.cat(returns[:-1:_CRITIC_STRIDE]).detach()).clamp(0, 1)
         logits, weights = self._value_logit(torch.cat(rollout.critic_inputs)), alive[::_CRITIC_STRIDE].flatten()
         # Cross-entropy, written out: its gradient does not vanish when the critic is confidently wrong.
-        self.optimizers["critic"].minimise((weights * (softplus(logits) - targets * logits)).mean(), rate)
-        return {name: value.item() for name, value in rollout.losses.items()} | {
-            "imagined_reward": ((alive * rollout.rewards).sum() / alive.sum()).item(),
-            "critic_loss": (weights * (logits.sigmoid() - targets).square()).mean().item(),
+        gradients["critic"] = self.optimizers["critic"].gradients(
+            (weights * (softplus(logits) - targets * logits)).mean()
+        )
+        measures = rollout.losses | {
+            "imagined_reward": (alive * rollout.rewards).sum() / alive.sum(),
+            "critic_loss": (weights * (logits.sigmoid() - targets).square()).mean(),
         }
+        return gradients, {name: value.detach() for name, value in measures.items()}
 
-    def roll_out(self, starts: Starts, past: Past) -> Rollout:
+    @weights_at_rest()
+    def _roll_out(self, starts: Starts, past: Past) -> Rollout:
         horizon, method, senses = self._settings.horizon, self._method, Senses(self._world, starts)
-        references, recall = self._references(starts, horizon), Recall(method, senses, past, horizon)
-        noise = self._settings.imagination_noise * torch.randn(horizon, *starts.last_actions.shape)
-        robots, actions = [TensorState(torch.from_numpy(starts.states))], [torch.from_numpy(starts.last_actions)]
+        references, recall = self._references(starts), Recall(method, senses, past, horizon)
+        noise = self._settings.imagination_noise * torch.randn(horizon, *starts.last_actions.shape, device=self._device)
+        robots, actions = [TensorState(starts.states)], [starts.last_actions]
         targets, outputs, critic_inputs = [self._to_targets(actions[0], references[0])], [], []
         drift = Drift(starts, robots, references)
         for t in range(horizon):
@@ -111,7 +132,7 @@ class Imagination:
             embedding = recall(seen, frame, view)
             if t == 0:
                 told = embedding if self._embedding_tells_model else None
-                journey = Journey(self.model, starts.circumstances, self._terrain, told)
+                journey = Journey(self.model, starts.circumstances, self._ground, told)
             if t % _CRITIC_STRIDE == 0:
                 with torch.no_grad():
                     critic_inputs.append(torch.cat([seen, senses.observe_privileged(view)], dim=1))
@@ -150,12 +171,15 @@ class Imagination:
         margin = self._config.max_height_error - height_error(step.robot, step.reference)
         return torch.sigmoid(_SURVIVAL_SHARPNESS * margin)
 
-    def _references(self, starts: Starts, steps: int) -> list[TensorReference]:
-        rows = self._library.ahead(starts.rows, np.arange(steps + MAX_LOOKAHEAD + 1)[:, None])
-        return [TensorReference(frame) for frame in torch.from_numpy(self._library.table[rows])]
+    def _looking_ahead(self, starts: Starts, steps: int) -> Starts:
+        """With the rows (frames, N) of all references that so many steps can see."""
+        return starts._replace(rows=self._library.ahead(starts.rows, np.arange(steps + MAX_LOOKAHEAD + 1)[:, None]))
+
+    def _references(self, starts: Starts) -> list[TensorReference]:
+        return [TensorReference(frame) for frame in take_rows(starts.rows, self._table)]
 
 
 def _cap_outliers(gradient: Tensor) -> Tensor:
     """Near a fall a few windows have huge gradients, which would drown the rest of the batch."""
-    norms = torch.linalg.vector_norm(gradient * STATE_UNITS, dim=1, keepdim=True) + 1e-20
+    norms = torch.linalg.vector_norm(gradient * constant(STATE_UNITS, gradient), dim=1, keepdim=True) + 1e-20
     return gradient * (_GRADIENT_CAP * norms.median() / norms).clamp(max=1)

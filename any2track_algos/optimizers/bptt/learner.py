@@ -1,4 +1,4 @@
-"""The two halves of a round, each in its own process. They keep in lockstep, so a seed repeats exactly."""
+"""The two halves of a round, side by side. They keep in lockstep, so a seed repeats exactly."""
 
 import copy
 from typing import Any
@@ -6,13 +6,16 @@ from typing import Any
 import numpy as np
 import torch
 
+from any2track_algos.common import team
 from any2track_algos.common.budget import Budget
 from any2track_algos.common.course import Course
+from any2track_algos.common.device import CPU, torch_device
 from any2track_algos.common.method_policy import deployed_tensors
 from any2track_algos.common.networks import start_from
 from any2track_algos.common.rounds import Learner
 from any2track_algos.common.run_folder import Arrays
-from any2track_algos.common.tensors import load_arrays, to_arrays
+from any2track_algos.common.side_worker import SideWorker
+from any2track_algos.common.tensors import load_arrays, portable, to_arrays
 from any2track_algos.common.training_envs import TrainingEnvs
 from any2track_algos.common.worker import Worker
 from any2track_algos.method import Method
@@ -23,6 +26,8 @@ from any2track_algos.planning import load_tracker
 from any2track_envs.core import registering_modules
 from any2track_envs.world.simulator import usable_cores
 
+_MOST_THREADS = 4  # the batches are too small to gain from more
+
 
 class BpttLearner(Learner):
     _report: Report  # the latest from the collector
@@ -31,17 +36,21 @@ class BpttLearner(Learner):
         self, method: type[Method], envs: TrainingEnvs, settings: Any, budget: Budget, seed: int, saved: Arrays | None
     ) -> None:
         self._settings, self._budget = settings, budget
-        seeds = np.random.SeedSequence([seed, budget.steps]).generate_state(2).tolist()
-        self._threads = threads = min(max(usable_cores() // 2, 1), 4)  # the batches are too small to gain from more
+        seeds = np.random.SeedSequence([seed, budget.steps, team.rank()]).generate_state(2).tolist()
+        device, cores = torch_device(settings.device), usable_cores()
+        apart = device == CPU and team.size() == 1  # a GPU, or a team, is what works side by side
+        self._threads = min(max(cores // (1 + apart), 1), _MOST_THREADS) if device == CPU else 1
         torch.manual_seed(seeds[0])
-        self.method = method.for_task(envs.config, settings)
+        self.method = method.for_task(envs.config, settings).to(device)
         self.average, self._course = copy.deepcopy(self.method), Course(self.method, soap=True, has_world_model=True)
-        self._imagination = Imagination(self.method, envs.library, envs.config)
+        self._imagination = Imagination(self.method, envs.library, envs.config, device)
         self._rounds = self._stage_rounds = 0
-        task = envs.library, envs.config
-        self._collector = Worker(
-            Collector, method, settings.model_dump(), *task, seeds[1], threads, imports=registering_modules()
-        )
+        collector = Collector, method, settings.model_dump(), envs.library, envs.config, seeds[1]
+        self._collector: Worker | SideWorker
+        if apart:
+            self._collector = Worker(*collector, self._threads, self._threads, imports=registering_modules())
+        else:
+            self._collector = SideWorker(device, *collector, self._threads, cores)
         try:
             self._resume(saved) if saved else self._begin()
         except BaseException:
@@ -60,17 +69,18 @@ class BpttLearner(Learner):
             self._enter(self.method.stage + 1)
         self._rounds, self._stage_rounds = self._rounds + 1, self._stage_rounds + 1
         plan = Round.numbered(self._rounds, self._stage_rounds, course.progress(self._budget), settings)
-        self._collector.ask("run_round", to_arrays(course.weights_of(course.stage.policy)), plan)
         measures, report = {}, self._report
+        load_arrays(imagination.model.state_dict(), report.model)
+        self._collector.ask("run_round", portable(course.weights_of(course.stage.policy)), plan)
         if plan.policy_rate and course.stage.policy:
-            load_arrays(imagination.model.state_dict(), report.model)
             measures = imagination.improve(report.starts, report.past, plan.policy_rate, plan.discount)
         self._report = self._collector.answer()
         load_arrays(course.weights_of(course.stage.replay), self._report.replayed)
         for average, weight in zip(self.average.parameters(), self.method.parameters(), strict=True):
             average.data.lerp_(weight.data, 1 - settings.policy_average)
         self._budget.steps += plan.collect_steps * settings.num_envs
-        return self._report.measures | measures | {"stage": self.method.stage + 1}
+        measures = self._report.measures | measures | {"stage": self.method.stage + 1}
+        return {name: float(value) for name, value in measures.items()}  # only now does this wait for a GPU
 
     def policy(self) -> Arrays:
         return to_arrays(deployed_tensors(self.average))
@@ -86,6 +96,7 @@ class BpttLearner(Learner):
         sample = self._imagination.fit_inputs(self._collector.call("begin").starts)
         if self._settings.init:
             start_from(self.method.tracker, load_tracker(self._settings.init), sample)
+        team.copy_leader([*self.method.state_dict().values(), *self._imagination.critic.state_dict().values()])
         self.average.load_state_dict(self.method.state_dict())
         self._budget.steps += FILL_STEPS * self._settings.num_envs
         self._enter(0)

@@ -6,6 +6,7 @@ import numpy as np
 
 from any2track_algos.optimizers.bptt.circumstances import Circumstances
 from any2track_envs.robot import NUM_JOINTS
+from any2track_envs.state import Array
 
 RECENT_STEPS = 512
 _LEAD_STEPS = 30  # how long before the chosen moment a start may lie
@@ -16,9 +17,9 @@ _CANDIDATES = 32  # weighed for each start; weighing all recent steps would cost
 class Starts(NamedTuple):
     """Real moments for imagination to go on from."""
 
-    states: np.ndarray
-    last_actions: np.ndarray
-    rows: np.ndarray  # of the motion library
+    states: Array
+    last_actions: Array
+    rows: Array  # of the motion library
     circumstances: Circumstances
 
 
@@ -28,8 +29,8 @@ _ROWS = Starts._fields.index("rows")
 class Places(NamedTuple):
     """Whose moments, and when. Steps are numbered from 0, as in an `Experience` that is filled alongside."""
 
-    robots: np.ndarray
-    steps: np.ndarray
+    robots: Array
+    steps: Array
 
 
 class Stretches(NamedTuple):
@@ -37,8 +38,8 @@ class Stretches(NamedTuple):
 
     begin: Places
     remembered: Places  # where the history of each ends: at its beginning or a little earlier, as in imagination
-    states: np.ndarray  # (window + 1, N, 71)
-    targets: np.ndarray  # (window, N, 29)
+    states: Array  # (window + 1, N, 71)
+    targets: Array  # (window, N, 29)
 
 
 class Replay:
@@ -65,7 +66,7 @@ class Replay:
         return Starts(states, actions, rows, Circumstances(*rest))
 
     def windows(self, rng: np.random.Generator, count: int, group: int = 1) -> Stretches:
-        """Up to `count` unbroken ones. They are drawn in `group`s that follow one moment, to share its history."""
+        """Unbroken ones, if there are any, in `group`s that follow one moment, to share its history."""
         length, num_envs = self._unbroken.shape
         end, tries = self._count - self._window, 4 * count
         moments = rng.integers(max(self._count - length, 0), end, tries).repeat(group)[:tries]
@@ -74,7 +75,8 @@ class Replay:
         first, (states, _, rows, *_) = moments + later, self._columns
         same_episode = rows[first % length, robots] - rows[moments % length, robots] == later
         unbroken = self._unbroken[(first + self._window - 1) % length, robots] >= self._window
-        kept = np.flatnonzero(same_episode & unbroken & (first < end))[:count]
+        kept = np.flatnonzero(same_episode & unbroken & (first < end))
+        kept = np.resize(kept, count if len(kept) else 0)
         slots, robots = (first[kept] + np.arange(self._window + 1)[:, None]) % length, robots[kept]
         steps = states[slots, robots], self._targets[slots[:-1], robots]
         return Stretches(Places(robots, first[kept]), Places(robots, moments[kept]), *steps)

@@ -27,6 +27,7 @@ class Round(NamedTuple):
         """
         grown = min(number / settings.growth_rounds, 1)
         size, foresight = (1 - (1 - first) * (1 - grown) for first in (_FIRST_SIZE, _FIRST_FORESIGHT))
+        size = size if settings.device == "cpu" else 1  # a CUDA graph has one size, and a small batch saves no time
         decay = _FINAL_RATE + (1 - _FINAL_RATE) * min(max(1 - spent, 0) / _DECAY_SHARE, 1)
 
         def rate_factor(rounds_trained: int, ramp: int) -> float:

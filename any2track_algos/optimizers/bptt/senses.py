@@ -7,15 +7,18 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from any2track_algos.common.device import constant
 from any2track_algos.common.history import HISTORY_STEPS, NO_HISTORY, History
 from any2track_algos.method import Method, Moments
 from any2track_algos.optimizers.bptt.replay import Starts
 from any2track_algos.optimizers.bptt.tensor_state import TensorReference, TensorState
 from any2track_envs.config import Config
-from any2track_envs.state import COLUMNS, SENSED_SIZE, STATE_SIZE
+from any2track_envs.state import COLUMNS, SENSED_SIZE, STATE_SIZE, Array
 from any2track_envs.task.actions import ActionMap
 from any2track_envs.task.observations import OBSERVATIONS, PRIVILEGED_OBSERVATIONS, Observer, View
 from any2track_envs.world.disturbances import NOISE_WIDTH
+
+_NOISE_WIDTH = np.pad(NOISE_WIDTH, (0, STATE_SIZE - SENSED_SIZE)).astype(np.float32)
 
 
 class Senses:
@@ -25,11 +28,10 @@ class Senses:
         self._config, self._to_targets = config, ActionMap(config)
         self._observe = Observer(config.observations, OBSERVATIONS)
         self._observe_privileged = Observer(config.privileged_observations, PRIVILEGED_OBSERVATIONS)
-        self._dynamics = torch.from_numpy(starts.circumstances.dynamics)
-        self._bias = torch.zeros(len(self._dynamics), STATE_SIZE)
-        self._bias[:, COLUMNS["joint_pos"]] = torch.from_numpy(starts.circumstances.joint_offset)
-        widths = np.pad(NOISE_WIDTH, (0, STATE_SIZE - SENSED_SIZE))
-        self._noise = torch.tensor(starts.circumstances.noise * widths).float()
+        self._dynamics, offset = starts.circumstances.dynamics, starts.circumstances.joint_offset
+        self._bias = torch.zeros_like(starts.states)
+        self._bias[:, COLUMNS["joint_pos"]] = offset
+        self._noise = starts.circumstances.noise * constant(_NOISE_WIDTH, offset)
 
     def view(
         self, robot: TensorState, last_action: Tensor, references: list[TensorReference], drift: Callable[[], Tensor]
@@ -50,8 +52,8 @@ class Senses:
 class Past(NamedTuple):
     """What lies behind a batch of starts: their histories, or, far smaller, what the stage's encoder makes of those."""
 
-    frames: np.ndarray | None = None
-    embedding: np.ndarray | None = None
+    frames: Array = None
+    embedding: Array = None
 
 
 class Recall:
@@ -64,8 +66,8 @@ class Recall:
 
     def __init__(self, method: Method, senses: Senses, past: Past, horizon: int) -> None:
         self._method, self._senses, self._step, frames = method, senses, 0, past.frames
-        self._frames = None if frames is None else torch.from_numpy(np.pad(frames, ((0, 0), (0, horizon), (0, 0))))
-        self.embedding = None if past.embedding is None else torch.from_numpy(past.embedding)
+        self._frames = None if frames is None else torch.nn.functional.pad(frames, (0, 0, 0, horizon))
+        self.embedding = past.embedding
         self._oracle = method.stages()[method.stage].oracle
         self.losses: dict[str, Tensor] = {}  # the method's own, on the real starts
 

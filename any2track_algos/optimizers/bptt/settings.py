@@ -1,15 +1,27 @@
 """The learner's settings, and the tasks that it refuses."""
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
 
-from any2track_algos.common.settings import AlgorithmSettings, Robots, Widths
+from any2track_algos.common.settings import DeviceSettings, Robots, Widths
 from any2track_envs.config import Task
 
 
-class BpttSettings(AlgorithmSettings):
+class BpttSettings(DeviceSettings):
     """One round is `collect_steps` of simulation and `model_updates`, beside one update of the policy."""
+
+    on_gpu: ClassVar[dict[str, Any]] = {
+        "num_envs": 1024,
+        "collect_steps": 1,
+        "buffer_size": 2_000_000,
+        "model_widths": (768, 768, 512),
+        "model_batch": 2048,
+        "policy_widths": (512, 384, 256),
+        "critic_widths": (512, 256),
+        "policy_batch": 2048,
+        "growth_rounds": 500,
+    }
 
     optimizer: Literal["bptt"] = "bptt"
     """How the policy improves."""

@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from any2track_algos.common.device import constant
 from any2track_algos.common.layout import Features, random_states
 from any2track_algos.common.mirrored import MirroredMlp
 from any2track_algos.common.symmetry import Halves
@@ -31,18 +32,18 @@ _UNITS = {
     "lin_vel": 0.08,
     "height": 0.005,
 }
-STATE_UNITS = torch.tensor([_UNITS[name] for name, size in FIELDS.items() for _ in range(size)])
+STATE_UNITS = np.array([_UNITS[name] for name, size in FIELDS.items() for _ in range(size)], np.float32)
 
 # What the network puts out, with sizes and typical values: changes of velocity, then corrections to the integration.
 _OUTPUTS = {"ang_vel": (3, 0.7), "joint_vel": (NUM_JOINTS, 2.5), "lin_vel": (3, 0.15)}
 _OUTPUTS |= {"turn": (3, 0.005), "joint_pos": (NUM_JOINTS, 0.015), "height": (1, 0.002)}
 _OUTPUT_SIZES = [size for size, _ in _OUTPUTS.values()]
-_OUTPUT_SCALE = torch.tensor([scale for size, scale in _OUTPUTS.values() for _ in range(size)])
+_OUTPUT_SCALE = np.array([scale for size, scale in _OUTPUTS.values() for _ in range(size)], np.float32)
 _NEW_VELOCITY_SHARE = 0.75  # of the velocity's change that moves the pose within the step
 _SPREAD_WEIGHT, _DELAY_WEIGHT = 0.1, 0.3
 _TYPICAL_SPREAD, _TYPICAL_LATENESS = 0.5, 0.05  # of an embedding, and in rad
 
-_KP, _KD = (torch.from_numpy(gain / robot.TORQUE_LIMIT) for gain in (robot.KP, robot.KD))
+_KP, _KD = robot.KP / robot.TORQUE_LIMIT, robot.KD / robot.TORQUE_LIMIT
 
 
 class ExtraInputs(NamedTuple):
@@ -73,7 +74,7 @@ class ExtraInputs(NamedTuple):
 def features(state: TensorState, target: Tensor, extras: Sequence[Tensor] = (), ground: Tensor | None = None) -> Tensor:
     """`ground` (N, 21) is its height under each key point, less that under the root."""
     lag = target - state.joint_pos
-    effort = nn.functional.hardtanh(_KP * lag - _KD * state.joint_vel)
+    effort = nn.functional.hardtanh(state.constant(_KP) * lag - state.constant(_KD) * state.joint_vel)
     clearance = state.height + state.pose.rise
     clearance = clearance if ground is None else clearance - ground
     soles = clearance[:, :NUM_SOLE_POINTS]
@@ -92,7 +93,7 @@ class WorldModel(nn.Module):
 
     def fit_inputs(self, states: Tensor, targets: Tensor, circumstances: Any) -> None:
         """Standardise by a sample. An untrained policy and encoder barely vary, so theirs get typical spreads."""
-        dynamics, delay = torch.from_numpy(circumstances.dynamics), torch.from_numpy(circumstances.delay)
+        dynamics, delay = circumstances.dynamics, circumstances.delay
         embedding = _TYPICAL_SPREAD * torch.randn(len(states), self.extra_inputs.embedding)
         extras = self.extra_inputs.arrange(dynamics, embedding, delay, _TYPICAL_LATENESS * torch.randn_like(targets))
         self.network.fit_inputs(features(TensorState(states), targets, extras))
@@ -107,7 +108,7 @@ class WorldModel(nn.Module):
             rows[:] = 0
         self.network.load_plain(plain)
 
-    def embedding_loss(self, embedding: Tensor, delay: np.ndarray) -> Tensor:
+    def embedding_loss(self, embedding: Tensor, delay: Tensor) -> Tensor:
         """What prediction alone would not ask of an embedding.
 
         Left to itself it stays too faint for the policy to hear, and omits the delay, which the model is told.
@@ -115,13 +116,13 @@ class WorldModel(nn.Module):
         loss = _SPREAD_WEIGHT * (embedding.std(0, correction=0) - _TYPICAL_SPREAD).square().mean()
         if self.delay_head is None:
             return loss
-        return loss + _DELAY_WEIGHT * nn.functional.mse_loss(self.delay_head(embedding), torch.from_numpy(delay))
+        return loss + _DELAY_WEIGHT * nn.functional.mse_loss(self.delay_head(embedding), delay)
 
     def forward(
         self, state: TensorState, target: Tensor, extras: Sequence[Tensor] = (), ground: Tensor | None = None
     ) -> Tensor:
         """The next state's vector, with its height still measured from the ground that was under the root."""
-        outputs = self.network(features(state, target, extras, ground)) * _OUTPUT_SCALE
+        outputs = self.network(features(state, target, extras, ground)) * state.constant(_OUTPUT_SCALE)
         d_ang_vel, d_joint_vel, d_lin_vel, d_turn, d_joint_pos, d_height = outputs.split_with_sizes(
             _OUTPUT_SIZES, dim=1
         )
@@ -146,7 +147,8 @@ def open_loop_loss(step: Callable[[TensorState, Tensor], Tensor], states: Tensor
     predicted = [states[0]]
     for target in targets:
         predicted.append(step(TensorState(predicted[-1]), target))
-    return nn.functional.smooth_l1_loss(torch.stack(predicted[1:]) / STATE_UNITS, states[1:] / STATE_UNITS, beta=0.3)
+    units = constant(STATE_UNITS, states)
+    return nn.functional.smooth_l1_loss(torch.stack(predicted[1:]) / units, states[1:] / units, beta=0.3)
 
 
 def _feature_mirror(extra_inputs: ExtraInputs) -> Halves:

@@ -4,11 +4,12 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-import torch
 from torch import Tensor
 
+from any2track_algos.common import team
 from any2track_algos.common.budget import Budget
 from any2track_algos.common.course import Course
+from any2track_algos.common.device import to_device
 from any2track_algos.common.method_policy import deployed_tensors
 from any2track_algos.common.networks import start_from
 from any2track_algos.common.rounds import Learner
@@ -18,7 +19,7 @@ from any2track_algos.common.threads import thread_count, torch_threads
 from any2track_algos.common.training_envs import TrainingEnvs
 from any2track_algos.method import Method
 from any2track_algos.optimizers.ppo.pace import adapted_rate, decay
-from any2track_algos.optimizers.ppo.rollouts import run_round, sample_observations
+from any2track_algos.optimizers.ppo.rollouts import end_round, run_round, sample_observations
 from any2track_algos.optimizers.ppo.update import SharedPpo
 from any2track_algos.planning import load_tracker
 
@@ -45,6 +46,7 @@ class PpoLearner(Learner):
             self._rounds, self._rate = int(saved["rounds"]), float(saved["rate"])
         else:
             self._calibrate()
+            team.copy_leader(self.model.policy.state_dict().values())
             self._enter(0)
 
     @property
@@ -59,8 +61,9 @@ class PpoLearner(Learner):
         self.model.rates["policy"] = decay(progress) * self._rate * (self._rounds > settings.critic_rounds)
         self.model.rates["critic"] = decay(progress) * settings.critic_rate
         measures = run_round(self.model)
+        kl = end_round(self._stage_envs, measures.get("kl", 0))
         if "kl" in measures:
-            self._rate = adapted_rate(self._rate, measures["kl"], settings, progress)
+            self._rate = adapted_rate(self._rate, kl, settings, progress)
         # After the policy's update, so that the policy is judged on the embeddings that it acted on.
         with torch_threads(thread_count()):
             measures |= course.learn_from_replay(self.model.policy.experience, decay(progress))
@@ -82,7 +85,7 @@ class PpoLearner(Learner):
         steps = sample_observations(
             self._envs, self._settings.action_noise, lambda now: tracker(now["policy"][:, :seen]) if tracker else 0
         )
-        sample = {key: torch.from_numpy(np.vstack([step[key] for step in steps])) for key in steps[0]}
+        sample = {key: to_device(np.vstack([step[key] for step in steps]), method.device) for key in steps[0]}
         method.fit_inputs(sample["policy"], sample["privileged"])
         policy.critic.fit_inputs(policy.critic_inputs(sample))
         if tracker:
@@ -91,7 +94,7 @@ class PpoLearner(Learner):
     def _enter(self, index: int) -> None:
         course, self._rounds, self._rate = self._course, 0, self._settings.policy_rate
         course.enter(index)
-        envs = self._envs if course.stage.disturbed else self._envs.undisturbed()
+        self._stage_envs = envs = self._envs if course.stage.disturbed else self._envs.undisturbed()
         experience = course.new_experience(self._settings.rollout_steps + 1)
         self.model.begin_stage(envs, int(self._rng.integers(2**31)), experience, course.stage.policy)
 

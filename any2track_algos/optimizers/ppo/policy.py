@@ -8,6 +8,7 @@ from stable_baselines3.common.policies import BasePolicy
 from torch import Tensor, nn
 from torch.distributions import Normal
 
+from any2track_algos.common.device import to_device
 from any2track_algos.common.experience import Experience
 from any2track_algos.common.history import NO_HISTORY
 from any2track_algos.common.layout import VALUE
@@ -34,24 +35,29 @@ class AsymmetricPolicy(BasePolicy):
         self.critic = trunk(known, settings.critic_widths, VALUE, method.settings.mirrored)
         self.log_std = nn.Parameter(torch.full((layout.actions.size,), settings.action_noise).log())
         self.embeddings: list[Tensor] = []  # of each step of the rollout
-        self.pool = thread_pool(thread_count() if method.stateless else 1)
+        self.pool = thread_pool(thread_count() if method.stateless and settings.device == "cpu" else 1)
 
     def remember(self, observations: dict[str, np.ndarray], starting: np.ndarray) -> None:
-        _, frames = self.method.layout.split(torch.from_numpy(observations["policy"]))
-        privileged = self.method.standardise_privileged(torch.from_numpy(observations["privileged"]))
-        self.experience.add(self.method.standardise_frames(frames), privileged, torch.from_numpy(starting))
+        _, frames = self.method.layout.split(observations["policy"])
+        frames, privileged = to_device((frames, observations["privileged"]), self.method.device)
+        privileged = self.method.standardise_privileged(privileged)
+        self.experience.add(self.method.standardise_frames(frames), privileged, starting)
 
     def forward(self, observations: Observations) -> tuple[Tensor, Tensor, Tensor]:
         """Sample actions for the step that was last remembered."""
 
+        everyone = torch.arange(len(observations["policy"]), device=self.method.device)
+        size = _PIECE_SIZE if everyone.is_cpu else len(everyone)
+
         @torch.no_grad()
-        def judge(robots: Tensor) -> tuple[Tensor, Tensor, Tensor | None]:
-            piece = {key: values[robots[0] : robots[-1] + 1] for key, values in observations.items()}
+        def judge(first: int) -> tuple[Tensor, Tensor, Tensor | None]:
+            piece = {key: values[first : first + size] for key, values in observations.items()}
+            robots = everyone[first : first + size]
             moments = self.moments(piece, robots, torch.full_like(robots, self.experience.steps - 1))
             embedding = self.method.embed_fairly(moments)
             return self.method(moments.observations, embedding), self.predict_values(piece), embedding
 
-        pieces = torch.arange(len(observations["policy"])).split(_PIECE_SIZE)
+        pieces = range(0, len(everyone), size)
         means, values, embeddings = zip(*(self.pool.map if len(pieces) > 1 else map)(judge, pieces), strict=True)
         self.embeddings += [] if embeddings[0] is None else [torch.cat(embeddings)]
         distribution = self.distribution(torch.cat(means))
@@ -62,7 +68,7 @@ class AsymmetricPolicy(BasePolicy):
         """Whether a module that is not frozen shapes the embedding. If not, the rollout's can be used again."""
         layout, first = self.method.layout, torch.zeros(1, dtype=torch.int64)
         blank = {"policy": torch.zeros(1, layout.size), "privileged": torch.zeros(1, layout.privileged.size)}
-        embedding = self.method.embed_fairly(self.moments(blank, first, first))
+        embedding = self.method.embed_fairly(self.moments(*to_device((blank, first, first), self.method.device)))
         return embedding is not None and embedding.requires_grad
 
     def moments(self, observations: Observations, robots: Tensor, steps: Tensor) -> Moments:

@@ -9,6 +9,8 @@ from gymnasium.vector import VectorEnv
 from stable_baselines3.common.logger import Logger
 from stable_baselines3.common.on_policy_algorithm import OnPolicyAlgorithm
 
+from any2track_algos.common import team
+from any2track_algos.common.device import torch_device
 from any2track_algos.common.sb3 import SB3Env
 from any2track_algos.common.threads import torch_threads
 from any2track_algos.optimizers.ppo.settings import RolloutSettings
@@ -25,7 +27,7 @@ def sb3_arguments(envs: VectorEnv, settings: RolloutSettings) -> dict[str, Any]:
         "gae_lambda": settings.gae_lambda,
         "clip_range": settings.clip_range,
         "ent_coef": settings.entropy_weight,
-        "device": "cpu",
+        "device": torch_device(settings.device),
     }
 
 
@@ -35,6 +37,13 @@ def run_round(model: OnPolicyAlgorithm) -> dict[str, float]:
     with torch_threads(1):
         model.learn(model.n_steps * model.n_envs, log_interval=None, reset_num_timesteps=False)  # type: ignore[arg-type]
     return {name.removeprefix("train/"): value for name, value in logger.name_to_value.items()}
+
+
+def end_round(envs: Any, kl: float) -> float:
+    """Agree with the team on where episodes start, and return how far the policy moved in everyone's eyes."""
+    if team.size() > 1:
+        team.pool_failures(envs.unwrapped.episodes.sampler)
+    return float(team.total(kl)) / team.size()
 
 
 def sample_observations(envs: VectorEnv, noise: float, act: Callable[[Any], Any] = lambda _: 0) -> list[Any]:

@@ -1,14 +1,16 @@
 """PPO's settings."""
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
-from any2track_algos.common.settings import AlgorithmSettings, Robots, Share, Widths
+from any2track_algos.common.settings import DeviceSettings, Robots, Share, Widths
 
 
-class RolloutSettings(AlgorithmSettings):
+class RolloutSettings(DeviceSettings):
     """What every PPO has. One round is a rollout, then `epochs` passes over it."""
+
+    on_gpu: ClassVar[dict[str, Any]] = {"num_envs": 2048}
 
     num_envs: Robots = 256
     """Robots in the simulator."""

@@ -4,15 +4,18 @@ from collections.abc import Iterator, Sequence
 from functools import reduce
 from math import ceil
 from operator import add
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import torch
 from gymnasium.vector import VectorEnv
 from stable_baselines3 import PPO
 from stable_baselines3.common.buffers import DictRolloutBuffer
 from torch import Tensor, nn
+from torch.utils._pytree import tree_map
 
+from any2track_algos.common import team
 from any2track_algos.common.course import parameters_of
+from any2track_algos.common.device import to_device
 from any2track_algos.common.experience import Experience
 from any2track_algos.common.sb3 import SB3Env
 from any2track_algos.common.soap import Soap
@@ -23,6 +26,16 @@ from any2track_algos.optimizers.ppo.settings import PpoSettings
 
 _LARGEST_LOG_RATIO = 10.0  # beyond this, exp would swamp the batch
 _PIECE_SIZE = 800  # samples
+
+
+class Rollout(NamedTuple):
+    """(steps, robots, ...) each, under the names of Stable-Baselines3's buffer."""
+
+    observations: Observations
+    actions: Tensor
+    log_probs: Tensor
+    advantages: Tensor
+    returns: Tensor
 
 
 class Minibatch(NamedTuple):
@@ -66,6 +79,7 @@ class SharedPpo(PPO):
         self.policy.set_training_mode(True)
         losses = {"policy": self.policy_loss, "critic": self.value_loss}
         learning = [name for name in self.optimizers if self.rates[name]]
+        rollout = self.rollout()
 
         def descend(job: tuple[str, Minibatch, float]) -> tuple[Sequence[Tensor], dict[str, float]]:
             name, piece, share = job
@@ -76,7 +90,7 @@ class SharedPpo(PPO):
             self.optimizers[name].step([reduce(add, parts) for parts in zip(*pieces, strict=True)], self.rates[name])
 
         for epoch in range(self.n_epochs if learning else 0):
-            for batch in self.minibatches():
+            for batch in self.minibatches(rollout):
                 total = sum(len(piece.actions) for piece in batch)
                 jobs = [(name, piece, len(piece.actions) / total) for name in learning for piece in batch]
                 gradients: dict[str, list[Sequence[Tensor]]] = {name: [] for name in learning}
@@ -84,21 +98,25 @@ class SharedPpo(PPO):
                     gradients[name].append(gradient)
                     for key, value in measures.items() if epoch == self.n_epochs - 1 else ():
                         self.logger.record_mean(key, value)
-                list(self.policy.pool.map(step, learning, gradients.values()))
+                # A team exchanges gradients in a fixed order.
+                list((map if team.size() > 1 else self.policy.pool.map)(step, learning, gradients.values()))
         self.logger.record("policy_rate", self.rates["policy"])
         self.logger.record("action_noise", self.policy.log_std.exp().mean().item())
         self.policy.embeddings.clear()
 
-    def minibatches(self) -> Iterator[list[Minibatch]]:
+    def minibatches(self, rollout: Rollout) -> Iterator[list[Minibatch]]:
         """Each is a list of pieces that fit the cache, and can be worked on side by side.
 
         A piece holds the whole rollouts of some robots, so that their histories overlap and are encoded once.
         """
-        for robots in torch.randperm(self.n_envs).tensor_split(min(self._settings.minibatches, self.n_envs)):
-            advantages = torch.from_numpy(self.rollout_buffer.advantages)
-            advantages = (advantages - advantages[:, robots].mean()) / (advantages[:, robots].std() + 1e-8)
-            count = min(ceil(len(robots) * self.n_steps / _PIECE_SIZE), len(robots))
-            yield [self._piece(some, advantages) for some in robots.tensor_split(count)]
+        for robots in (
+            torch.randperm(self.n_envs).to(self.device).tensor_split(min(self._settings.minibatches, self.n_envs))
+        ):
+            advantages = (rollout.advantages - rollout.advantages[:, robots].mean()) / (
+                rollout.advantages[:, robots].std() + 1e-8
+            )
+            count = min(ceil(len(robots) * self.n_steps / _PIECE_SIZE), len(robots)) if robots.is_cpu else 1
+            yield [self._piece(some, rollout._replace(advantages=advantages)) for some in robots.tensor_split(count)]
 
     def policy_loss(self, batch: Minibatch) -> tuple[Tensor, dict[str, Tensor]]:
         """The clipped surrogate with the method's own terms, and values to log."""
@@ -117,16 +135,17 @@ class SharedPpo(PPO):
         loss = nn.functional.mse_loss(self.policy.predict_values(batch.observations)[:, 0], batch.returns)
         return loss, {"value_loss": loss}
 
-    def _piece(self, robots: Tensor, advantages: Tensor) -> Minibatch:
-        def rows(values: Any) -> Tensor:
-            return torch.as_tensor(values).index_select(1, robots).flatten(0, 1)
+    def rollout(self) -> Rollout:
+        return to_device(Rollout(*(getattr(self.rollout_buffer, name) for name in Rollout._fields)), self.device)
 
-        buffer, embeddings = self.rollout_buffer, [] if self._embedding_learns else self.policy.embeddings
-        steps = self.policy.experience.steps - 1 - torch.arange(self.n_steps, 0, -1)
+    def _piece(self, robots: Tensor, rollout: Rollout) -> Minibatch:
+        observations, *outcomes = tree_map(lambda values: values.index_select(1, robots).flatten(0, 1), rollout)
+        embeddings = [] if self._embedding_learns else self.policy.embeddings
+        steps = self.policy.experience.steps - 1 - torch.arange(self.n_steps, 0, -1, device=self.device)
         return Minibatch(
-            {key: rows(values) for key, values in buffer.observations.items()},
+            observations,
             robots.repeat(len(steps)),
             steps.repeat_interleave(len(robots)),
             torch.cat([step[robots] for step in embeddings]) if embeddings else None,
-            *map(rows, (buffer.actions, buffer.log_probs, advantages, buffer.returns)),
+            *outcomes,
         )

@@ -1,0 +1,55 @@
+"""Two real processes under torchrun, in a network of their own."""
+
+import shlex
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+from any2track_algos import train
+from any2track_algos.common import team
+from any2track_algos.common.run_folder import CHECKPOINT, RunFolder
+from tests.helpers import ROOT, TINY, TINY_PPO, flags, isolated
+
+
+def torchrun(folder, method, settings, meanwhile=":"):
+    """`meanwhile` is shell, since a process's number holds only inside the namespace."""
+    words = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2", "--master-addr=127.0.0.1"]
+    words += ["-m", "tests.algos.ranks", str(folder), method, *flags(settings), "--out", str(folder / "run")]
+    script = f"ip link set lo up; export GLOO_SOCKET_IFNAME=lo; {shlex.join(words)} & {meanwhile}; wait $!"
+    return subprocess.run([*isolated(), "sh", "-c", script], cwd=ROOT, capture_output=True, text=True, timeout=600)
+
+
+def assert_ranks_agree(folder, done, robots):
+    assert done.returncode == 0, done.stderr
+    assert done.stdout.split() == [str(folder / "run")]
+    leader, other = (dict(np.load(folder / f"{rank}.npz")) for rank in range(2))
+    assert leader.pop("touched") > 0 and other.pop("touched") == 0
+    assert leader["failures"].any() and leader["robots"] == robots // 2
+    np.testing.assert_equal(leader, other)
+    assert RunFolder(folder / "run").read_arrays(CHECKPOINT)["steps"] == leader["steps"]
+
+
+def test_two_ranks_end_with_the_same_weights_normalisers_and_statistics(tmp_path):
+    settings = TINY_PPO | {"critic_rounds": 1, "replay_batch": 4, "steps": 1500}
+    assert_ranks_agree(tmp_path, torchrun(tmp_path, "rma", settings), TINY_PPO["num_envs"])
+
+
+def test_a_dead_rank_ends_the_job_and_the_run_resumes_at_another_size(tmp_path):
+    run = RunFolder(tmp_path / "run")
+    kill = f"while [ ! -e {run / CHECKPOINT} ] && kill -0 $!; do sleep 0.1; done; kill -9 $(cat {tmp_path}/1.pid)"
+    done = torchrun(tmp_path, "bptt", TINY | {"minutes": 10}, kill)
+    assert done.returncode and "lost another process" in done.stderr
+    before = run.read_arrays(CHECKPOINT)
+    train("bptt", out=run, resume=True, steps=int(before["steps"]) + 200)
+    after = run.read_arrays(CHECKPOINT)
+    assert after["rounds"] > before["rounds"]
+    more = {"resume": [], "steps": int(after["steps"]) + 200}
+    assert_ranks_agree(tmp_path, torchrun(tmp_path, "bptt", more), TINY["num_envs"])
+
+
+def test_a_method_that_cannot_share_its_work_says_so(monkeypatch, tmp_path):
+    monkeypatch.setattr(team, "size", lambda: 2)
+    with pytest.raises(ValueError, match="cannot train under torchrun"):
+        train("anytracker", out=tmp_path / "run")
