@@ -1,5 +1,6 @@
 import shutil
 import subprocess
+import time
 from pathlib import Path
 
 import gymnasium as gym
@@ -44,6 +45,14 @@ def isolated():
     if not (shutil.which("unshare") and subprocess.run([*words, "true"]).returncode == 0):
         pytest.skip("needs a network namespace of its own")
     return words
+
+
+def wait_for(condition, seconds=300):
+    deadline = time.monotonic() + seconds
+    while not (found := condition()):
+        assert time.monotonic() < deadline
+        time.sleep(0.01)
+    return found
 
 
 def flags(settings):

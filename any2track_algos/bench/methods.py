@@ -1,11 +1,11 @@
-"""Timing the methods end to end, rollouts and updates together. Run it on an idle machine."""
+"""Timing the methods end to end, rollouts and updates together."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import closing
 from time import monotonic
 from typing import Any
 
-from any2track_algos.bench.speed import Figure, peak_gigabytes, peer_rate
+from any2track_algos.bench.figures import Figure, peak_gigabytes, peer_rate
 from any2track_algos.common.budget import Budget, Limit
 from any2track_algos.common.rounds import InRounds
 from any2track_algos.common.training_envs import TrainingEnvs
@@ -16,6 +16,8 @@ from any2track_envs.motion.library import Library
 from any2track_envs.motion.loading import MotionSource
 
 WITH_HISTORY = "rma", "dwl", "dual-history", "any2track", "any2track-no-adapter", "any2track-no-world-model"
+_NO_WARM_UP = {"critic_rounds": 0, "warmup_rounds": 1, "growth_rounds": 1}
+_SETTLING_ROUNDS = 5  # a GPU records its graphs in them
 UNILAB_SIZES: dict[str, Any] = {"policy_widths": (512, 256, 128), "critic_widths": (512, 256, 128), "substeps": 3}
 UNILAB_SIZES |= {"num_envs": 1024, "rollout_steps": 24, "epochs": 5, "minibatches": 4}
 
@@ -46,16 +48,19 @@ class _Timer:
         self, name: str, motions: MotionSource, arguments: dict[str, Any], seconds: float
     ) -> tuple[float, float]:
         """Steps per second in the method's last stage, which is the one with history, and peak gigabytes."""
-        found = find_algorithm(name)
-        if not issubclass(found, InRounds) or "critic_rounds" not in found.Settings.model_fields:
-            raise ValueError(f"{name} does not train with the shared PPO, so it cannot be timed beside ppo")
-        plan, clips = plan_run(name, motions, arguments | {"critic_rounds": 0}, stored=None)
+        found = find_algorithm(name, arguments.get("optimizer"))
+        at_once = {key: value for key, value in _NO_WARM_UP.items() if key in found.Settings.model_fields}
+        if not (issubclass(found, InRounds) and found.data_parallel and at_once):
+            raise ValueError(f"{name} does not learn by a shared optimizer alone, so it cannot be timed beside ppo")
+        plan, clips = plan_run(name, motions, arguments | at_once, stored=None)
         algorithm = found(found.Settings(**plan.settings))
         budget = Budget(Limit(steps=1), monotonic())  # spent at once, so each round begins the next stage
         envs = TrainingEnvs(Library(clips), plan.config, algorithm.settings.num_envs, found.privileged, budget)
         with closing(algorithm.start(envs, budget, seed=0, saved=None)) as learner:
             learner.update()
             while not learner.in_last_stage:
+                learner.update()
+            for _ in range(_SETTLING_ROUNDS * (algorithm.settings.device == "cuda")):
                 learner.update()
             steps, start = budget.steps, budget.seconds
             while budget.steps == steps or budget.seconds - start < seconds:

@@ -52,7 +52,9 @@ def run(parser: argparse.ArgumentParser, words: Sequence[str], started: float) -
 
 def _parse(parser: argparse.ArgumentParser, words: Sequence[str]) -> argparse.Namespace:
     parser.usage = "%(prog)s MATRIX [options]"
-    parser.epilog = "`bench speed` times the environments, and `bench methods` the methods; each has its own --help."
+    parser.epilog = (
+        "`bench speed`, `bench methods` and `bench soak` measure the project itself; each has its own --help."
+    )
     parser.add_argument("matrix", metavar="MATRIX", help=f"a TOML file, or one of {', '.join(shipped_matrices())}")
     parser.add_argument("--out", type=Path, metavar="FOLDER", help="for cells and report (default: runs/bench-MATRIX)")
     parser.add_argument("--dry-run", action="store_true", help="show the plan and its cost, and change nothing")

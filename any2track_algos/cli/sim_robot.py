@@ -6,15 +6,15 @@ import math
 import queue
 import sys
 import threading
-import time
 from collections.abc import Sequence
 
 from any2track_algos.deploy.g1.messages import VARIANT
 from any2track_algos.deploy.g1.network import check_network
 from any2track_algos.deploy.g1.simulated import STATE_HZ, SimulatedG1
+from any2track_envs.metronome import Metronome
 from any2track_envs.validation import check_count
 
-_MOST_BEHIND = 0.05  # s; it catches up with less than this, and otherwise loses the time
+_MOST_BEHIND = 0.05  # s
 _USAGE = """A simulated G1 is hanging from its hoist, on loopback. Type a word and Enter:
   start     press A, and let the robot down
   stop      press select
@@ -34,9 +34,9 @@ def run(parser: argparse.ArgumentParser, words: Sequence[str], started: float) -
     threading.Thread(target=_read_lines, args=(typed,), daemon=True).start()
     print(_USAGE, flush=True)
     gc.freeze()
-    due = time.monotonic()
-    end = due + arguments.seconds
-    while due < end:
+    pace = Metronome(1 / STATE_HZ, _MOST_BEHIND)
+    end = pace.due + arguments.seconds
+    while pace.due < end:
         while not typed.empty():
             try:
                 robot.cause(typed.get())
@@ -46,8 +46,7 @@ def run(parser: argparse.ArgumentParser, words: Sequence[str], started: float) -
             robot.obey(command)
         if reading := robot.step():
             link.send(reading)
-        due = max(due + 1 / STATE_HZ, time.monotonic() - _MOST_BEHIND)
-        time.sleep(max(due - time.monotonic(), 0))
+        pace.wait()
 
 
 def _read_lines(typed: queue.SimpleQueue[str]) -> None:

@@ -16,8 +16,9 @@ import safetensors.numpy
 from pydantic import NonNegativeInt
 
 from any2track_algos.common.budget import Limit
-from any2track_algos.common.storage import partial_of, read_json, replace_file, write_json
+from any2track_algos.common.storage import read_json, replace_file, write_json
 from any2track_envs.config import Config
+from any2track_envs.replacing import PARTIALS
 from any2track_envs.validation import Settings
 
 FORMAT_VERSION = 1
@@ -92,8 +93,8 @@ class RunFolder:
         return cls(path)
 
     def check_free(self, resumable: bool = True) -> None:
-        leftovers = _LOCK, partial_of(self.path / PLAN).name  # of a run that was killed before it began
-        if self.path.exists() and (not self.path.is_dir() or any(p.name not in leftovers for p in self.path.iterdir())):
+        leftovers = {self.path / _LOCK, *self.path.glob(PARTIALS)}  # of a run that was killed before it began
+        if self.path.exists() and (not self.path.is_dir() or {*self.path.iterdir()} - leftovers):
             hint = ", or continue its run with --resume" if resumable else ""
             raise FileExistsError(f"{self.path} is not an empty folder; choose another{hint}")
 
@@ -113,6 +114,8 @@ class RunFolder:
         except filelock.Timeout:
             raise BlockingIOError(f"another process is training in {self.path}") from None
         with lock:
+            for leftover in self.path.glob(PARTIALS):
+                leftover.unlink()
             yield
 
     def read_plan(self) -> Plan:

@@ -1,26 +1,19 @@
 """Files that a kill cannot leave half written, and JSON that carries its format's version."""
 
 import json
-import os
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, TypeVar
 
+from any2track_envs.replacing import replacing
 from any2track_envs.validation import within
 
 T = TypeVar("T")
 
 
-def partial_of(path: Path) -> Path:
-    return path.with_name(f".{path.name}.partial")
-
-
 def replace_file(path: Path, content: bytes) -> None:
-    with partial_of(path).open("wb") as file:
-        file.write(content)
-        file.flush()
-        os.fsync(file.fileno())
-    partial_of(path).replace(path)
+    with replacing(path) as partial:
+        partial.write_bytes(content)
 
 
 def write_json(path: Path, version: int, content: Mapping[str, Any]) -> None:

@@ -1,8 +1,7 @@
 """Writing clips. A file appears whole or not at all."""
 
 import os
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +10,7 @@ from any2track_envs.motion.clip import XYZW_COLUMNS, Motion, resample
 from any2track_envs.motion.conventions import LAFAN1_FPS, rate_in_name
 from any2track_envs.motion.formats import native
 from any2track_envs.motion.pack import write_pack
+from any2track_envs.replacing import replacing
 
 CLIP_SUFFIXES = (".npz", ".csv")
 
@@ -22,7 +22,7 @@ def save_motion(path: str | os.PathLike[str], motion: Motion) -> None:
     """
     if (suffix := Path(path).suffix.lower()) not in CLIP_SUFFIXES:
         raise ValueError(f"a motion is saved as {' or '.join(CLIP_SUFFIXES)}, got {path}")
-    with _replacing(Path(path).expanduser()) as partial:
+    with replacing(Path(path).expanduser()) as partial:
         if suffix == ".npz":
             native.write(partial, motion)
         else:
@@ -31,15 +31,5 @@ def save_motion(path: str | os.PathLike[str], motion: Motion) -> None:
 
 
 def save_pack(path: Path, motions: Iterable[Motion]) -> None:
-    with _replacing(path) as partial:
+    with replacing(path) as partial:
         write_pack(partial, motions)
-
-
-@contextmanager
-def _replacing(path: Path) -> Iterator[Path]:
-    partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
-    try:
-        yield partial
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)

@@ -1,21 +1,22 @@
 """The browser's controls, and the loop that plays in real time."""
 
 import queue
-import time
 from collections import deque
 from collections.abc import Callable
+from itertools import count
 from typing import Any
 
 import numpy as np
 from viser import uplot
 
+from any2track_envs.metronome import Metronome
 from any2track_envs.robot import CONTROL_DT, CONTROL_HZ
 from any2track_envs.view.performance import Performance
 from any2track_envs.view.stage import Stage
 from any2track_envs.world.grounds import GROUNDS
 
 _PLOT_STEPS, _READOUT_STEPS = 5 * CONTROL_HZ, 5
-_MOST_BEHIND = 0.1  # s; it catches up with less than this
+_MOST_BEHIND = 0.1  # s
 _AS_GIVEN = "As given"
 
 
@@ -38,19 +39,18 @@ class Panel:
 
     def run(self) -> None:
         """Until interrupted."""
-        due, steps = time.monotonic(), 0
-        while True:
+        pace = Metronome(CONTROL_DT, _MOST_BEHIND)
+        for steps in count(1):
             while not self._wishes.empty():
                 self._wishes.get()()
             if self._playing.value:
                 self._show.step()
                 self._errors.append(1000 * self._show.link_error)
-            due, steps = max(due + CONTROL_DT, time.monotonic() - _MOST_BEHIND), steps + 1
             if steps % _READOUT_STEPS == 0:
                 self._read_out()
-            if time.monotonic() < due or steps % _READOUT_STEPS == 0:  # a slow machine drops pictures, not physics
+            if not pace.is_late or steps % _READOUT_STEPS == 0:  # a slow machine drops pictures, not physics
                 self._stage.draw(self._show.snapshot())
-            time.sleep(max(due - time.monotonic(), 0))
+            pace.wait()
 
     def _when(self, listen: Callable[[Any], object], act: Callable[[Any], object]) -> None:
         def on_event(event: Any) -> None:

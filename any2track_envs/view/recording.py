@@ -1,6 +1,5 @@
 """Saving snapshots as a video, or as a page that replays them in three dimensions."""
 
-import tempfile
 from collections.abc import Iterable
 from contextlib import closing
 from pathlib import Path
@@ -8,6 +7,7 @@ from typing import Any
 
 from imageio_ffmpeg import write_frames
 
+from any2track_envs.replacing import replacing
 from any2track_envs.robot import CONTROL_HZ
 from any2track_envs.view.camera import SIZE, Camera
 from any2track_envs.view.snapshot import Snapshot
@@ -23,13 +23,11 @@ def record(path: Path, snapshots: Iterable[Snapshot], meshes: Path | None, size:
     if (suffix := path.suffix.lower()) not in SUFFIXES:
         raise ValueError(f"cannot write {path}; a recording ends in {', '.join(SUFFIXES)}")
     path.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=path.parent, prefix=".recording-") as folder:
-        partial = Path(folder, f"partial{suffix}")
+    with replacing(path) as partial:
         if suffix == ".html":
             partial.write_text(_replay(snapshots, meshes), "utf-8")
         else:
-            _film(partial, snapshots, Camera(meshes, size))
-        partial.replace(path)
+            _film(partial, suffix, snapshots, Camera(meshes, size))
 
 
 def _replay(snapshots: Iterable[Snapshot], meshes: Path | None) -> str:
@@ -41,12 +39,12 @@ def _replay(snapshots: Iterable[Snapshot], meshes: Path | None) -> str:
         return serializer.as_html()
 
 
-def _film(path: Path, snapshots: Iterable[Snapshot], camera: Camera) -> None:
+def _film(path: Path, suffix: str, snapshots: Iterable[Snapshot], camera: Camera) -> None:
     # One palette for each picture lets ffmpeg write a GIF as it goes, where one for all would hold every picture.
     palette = "split[a][b];[a]palettegen=max_colors=96:stats_mode=single[p];[b][p]paletteuse=new=1:dither=none"
-    gif = {"codec": "gif", "pix_fmt_out": "pal8", "quality": None, "output_params": ["-vf", palette]}
+    gif = {"codec": "gif", "pix_fmt_out": "pal8", "quality": None, "output_params": ["-vf", palette, "-f", "gif"]}
     gif["ffmpeg_log_level"] = "error"  # it warns of each colour that a palette has twice
-    options: dict[str, Any] = gif if path.suffix == ".gif" else {"quality": 7}
+    options: dict[str, Any] = gif if suffix == ".gif" else {"quality": 7, "output_params": ["-f", "mp4"]}
     with closing(camera), closing(write_frames(path, camera.size, fps=FPS, macro_block_size=2, **options)) as video:
         video.send(None)
         for snapshot in snapshots:

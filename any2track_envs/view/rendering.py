@@ -1,13 +1,13 @@
 """Gymnasium's render modes. Nothing is opened, or even imported, until the first picture."""
 
 import threading
-import time
 import webbrowser
 from typing import Any
 
 import numpy as np
 
 from any2track_envs.core import Episodes
+from any2track_envs.metronome import Metronome
 from any2track_envs.robot import CONTROL_DT, CONTROL_HZ
 from any2track_envs.validation import check_names
 from any2track_envs.view.looks import find_meshes
@@ -19,7 +19,7 @@ METADATA: dict[str, Any] = {"render_modes": ["rgb_array", "human"], "render_fps"
 class Rendering:
     def __init__(self, mode: str, episodes: Episodes) -> None:
         check_names("render_mode", [mode], METADATA["render_modes"])
-        self.mode, self._episodes, self._due = mode, episodes, 0.0
+        self.mode, self._episodes, self._pace = mode, episodes, Metronome(CONTROL_DT)
         self._viewer: Any = None
 
     def render(self) -> tuple[np.ndarray, ...] | None:
@@ -30,8 +30,7 @@ class Rendering:
                 self._viewer.draw(Snapshot.of(self._episodes, index)) for index in self._episodes.everyone.tolist()
             )
         self._viewer.draw(Snapshot.of(self._episodes))
-        self._due = max(self._due + CONTROL_DT, time.monotonic())
-        time.sleep(max(self._due - time.monotonic(), 0))
+        self._pace.wait()
         return None
 
     def close(self) -> None:

@@ -1,4 +1,4 @@
-"""`any2track train` for torchrun. Each rank then stores what it would have saved, and whether it opened the run.
+"""`any2track train` for torchrun. Each rank then stores what it would have saved, and whether it wrote to the run.
 
 python -m tests.algos.ranks FOLDER TRAIN_ARGUMENTS...
 """
@@ -15,7 +15,12 @@ from any2track_algos.common.rounds import InRounds
 if __name__ == "__main__":
     folder, method, *words = sys.argv[1:]
     out, touched, kept = words[words.index("--out") + 1], [], {}
-    sys.addaudithook(lambda event, details: event == "open" and out in str(details[0]) and touched.append(details[0]))
+
+    def note_writes(event, details):
+        if event == "open" and out in str(details[0]) and details[2] & (os.O_WRONLY | os.O_RDWR):
+            touched.append(details[0])
+
+    sys.addaudithook(note_writes)
     train = InRounds.train
 
     def watched(self, envs, budget, run_folder):

@@ -43,8 +43,14 @@ def test_the_speed_benchmark_reports_each_figure(tiny_run, capsys):
         == 0
     )
     figures = {figure["name"]: figure["value"] for figure in json.loads(capsys.readouterr().out)["figures"]}
-    assert len(figures) == 12
-    assert figures["make_vec over peer"] == pytest.approx(figures["make_vec, 8 environments"] / 100)
+    shares = [value for name, value in figures.items() if name.endswith("share of that speed")]
+    assert len(shares) == 6 and min(shares) > 0
+    assert figures["make_vec over peer"] == pytest.approx(figures["make_vec, 8 of Tracking"] / 100)
+
+
+def test_a_short_soak_stays_finite(capsys):
+    assert main(["bench", "soak", "--steps", "10240"]) == 0
+    assert "after 10,240 finite steps" in capsys.readouterr().out
 
 
 def test_the_methods_benchmark_reports_rates_shares_and_memory(capsys):

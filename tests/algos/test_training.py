@@ -14,7 +14,7 @@ from any2track_algos import load_policy, train
 from any2track_algos.common.budget import Limit
 from any2track_algos.common.run_folder import CHECKPOINT, PLAN, POLICY, RunFolder
 from any2track_envs import Config, Motion
-from tests.helpers import TINY, flags
+from tests.helpers import ROOT, TINY, flags, isolated
 
 
 @pytest.fixture
@@ -100,15 +100,11 @@ def test_a_stopped_run_goes_on_from_its_checkpoint(tmp_path, how):
         np.testing.assert_allclose(after[weights], before[weights], atol=0.02)
 
 
-def test_a_failed_write_keeps_the_old_file(run, monkeypatch):
-    def disk_full(_):
-        raise OSError("No space left on device")
-
-    before = contents(run)[POLICY]
-    monkeypatch.setattr(os, "fsync", disk_full)
-    with pytest.raises(OSError, match="No space"):
-        RunFolder(run).write_arrays(POLICY, {"x": np.zeros(3)})
-    assert contents(run)[POLICY] == before
+def test_a_full_disk_loses_no_checkpoint():
+    command = [*isolated(), sys.executable, "-m", "tests.algos.mishaps", "full-disk", "ppo", "--num-envs", "4"]
+    done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    assert "No space left" in done.stderr and "Traceback" not in done.stderr
 
 
 @pytest.mark.parametrize(

@@ -21,6 +21,7 @@ from cyclonedds.sub import DataReader
 from cyclonedds.topic import Topic
 
 from any2track_algos.deploy.g1.network import join
+from tests.helpers import wait_for
 
 COMMAND = [sys.executable, "-m", "any2track_algos.cli"]
 # `deploy`, whose controller goes wrong on a signal.
@@ -34,14 +35,6 @@ signal.signal(signal.SIGUSR1, lambda *_: error.insert(0, float("nan")))
 signal.signal(signal.SIGUSR2, lambda *_: error.insert(0, 5))
 sys.exit(main())
 """
-
-
-def wait_for(condition, seconds=120):
-    deadline = time.monotonic() + seconds
-    while not (found := condition()):
-        assert time.monotonic() < deadline
-        time.sleep(0.002)
-    return found
 
 
 class Rehearsal:

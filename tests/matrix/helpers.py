@@ -1,5 +1,4 @@
 import sys
-import time
 from pathlib import Path
 
 from any2track_algos.matrix.plan import MatrixPlan
@@ -23,14 +22,6 @@ def planned(methods, top="", motions=None):
 
 def lean(name, settings=""):
     return f"{name} = {{method = 'leaning:Lean'{', ' if settings else ''}{settings}}}\n"
-
-
-def wait_for(condition, seconds=300):
-    deadline = time.monotonic() + seconds
-    while not (found := condition()):
-        assert time.monotonic() < deadline
-        time.sleep(0.05)
-    return found
 
 
 def starts(folder):

@@ -14,8 +14,8 @@ from any2track_algos.cli.main import main
 from any2track_algos.common.run_folder import RunFolder
 from any2track_algos.matrix.work import CellWorker
 from any2track_envs import evaluate
-from tests.helpers import ROOT, TINY_PPO, isolated
-from tests.matrix.helpers import BENCH, COMMAND, lean, planned, starts, wait_for, write_matrix
+from tests.helpers import ROOT, TINY_PPO, isolated, wait_for
+from tests.matrix.helpers import BENCH, COMMAND, lean, planned, starts, write_matrix
 
 
 def results():

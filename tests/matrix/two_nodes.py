@@ -12,7 +12,8 @@ from pathlib import Path
 from ray.cluster_utils import Cluster
 
 from any2track_algos.common.run_folder import CHECKPOINT, RunFolder
-from tests.matrix.helpers import COMMAND, starts, wait_for
+from tests.helpers import wait_for
+from tests.matrix.helpers import COMMAND, starts
 
 SIOCSIFFLAGS, IFF_UP = 0x8914, 1
 

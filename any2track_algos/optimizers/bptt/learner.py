@@ -38,7 +38,7 @@ class BpttLearner(Learner):
         self._settings, self._budget = settings, budget
         seeds = np.random.SeedSequence([seed, budget.steps, team.rank()]).generate_state(2).tolist()
         device, cores = torch_device(settings.device), usable_cores()
-        apart = device == CPU and team.size() == 1  # a GPU, or a team, is what works side by side
+        apart = device == CPU and team.size() == 1 and cores > 1  # only then does a second process gain anything
         self._threads = min(max(cores // (1 + apart), 1), _MOST_THREADS) if device == CPU else 1
         torch.manual_seed(seeds[0])
         self.method = method.for_task(envs.config, settings).to(device)
