@@ -9,6 +9,14 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 
 
+@pytest.fixture(scope="session", autouse=True)
+def one_process():
+    """`bptt` would start a second one for each run, which takes longer than most runs here. Commands still do."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("any2track_algos.optimizers.bptt.learner.usable_cores", lambda: 1)
+        yield
+
+
 @pytest.fixture(scope="session")
 def clips():
     return {motion.name: motion for motion in load_motions()}

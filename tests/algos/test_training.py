@@ -39,11 +39,12 @@ def test_a_run_holds_its_full_settings_versions_and_curves(tiny_run):
     assert EventAccumulator(str(tiny_run)).Reload().Scalars("train/model_loss")[-1].step >= 2400
 
 
-def test_a_seed_and_a_step_budget_repeat_exactly(tiny_run, tmp_path, monkeypatch):
+def test_a_seed_and_a_step_budget_repeat_exactly_in_two_processes(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    same, other = (train("bptt", steps=2400, seed=seed, **TINY) for seed in (0, 1))
+    monkeypatch.setattr("any2track_algos.optimizers.bptt.learner.usable_cores", lambda: 2)
+    first, same, other = (train("bptt", steps=2400, seed=seed, **TINY) for seed in (0, 0, 1))
     assert same != other and same.parent.name == "runs"
-    assert contents(same)[POLICY] == contents(tiny_run)[POLICY] != contents(other)[POLICY]
+    assert contents(same)[POLICY] == contents(first)[POLICY] != contents(other)[POLICY]
 
 
 def test_another_run_is_never_overwritten(run):
