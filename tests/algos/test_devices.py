@@ -1,4 +1,4 @@
-"""What can be checked of the GPU's path without one. `test_gpu.py` has the rest."""
+"""Choosing a device, and the code that only a GPU runs, against the CPU's."""
 
 import numpy as np
 import pytest

@@ -1,4 +1,6 @@
-"""Training on a real GPU."""
+"""Training on a GPU. Without one, a few of these run on a stand-in."""
+
+from contextlib import nullcontext
 
 import numpy as np
 import pytest
@@ -11,21 +13,34 @@ from any2track_algos.common.soap import Soap
 from any2track_algos.optimizers.bptt.imagination import Imagination
 from any2track_algos.optimizers.bptt.senses import Past
 from any2track_envs import evaluate
+from tests.algos.stand_in import stand_in
 from tests.algos.test_bptt import arrays_of, started, tiny
 from tests.algos.test_team import assert_ranks_agree, torchrun
 from tests.helpers import HISTORY_METHODS, TINY, TINY_PPO
 
-pytestmark = [
-    pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU"),
-    pytest.mark.filterwarnings("error:.*waits for the GPU"),
-]
+HAS_GPU = torch.cuda.is_available()
+needs_gpu = pytest.mark.skipif(not HAS_GPU, reason="needs a GPU")
+pytestmark = pytest.mark.filterwarnings("error:.*waits for the GPU")
 DEVICES = torch.device("cpu"), torch.device("cuda", 0)
-SIZES = {"ppo": TINY_PPO | {"critic_rounds": 1, "steps": 1500}, "bptt": TINY | {"steps": 4000, "collect_steps": 4}}
+SIZES = {
+    "ppo": TINY_PPO | {"critic_rounds": 1, "steps": 1500},
+    "bptt": TINY | {"steps": 4400, "collect_steps": 8, "horizon": 2},
+}
 STUDENTS = ["anytracker", "omnih2o", "exbody2"]
 CASES = [(name, optimizer) for name in ["ppo", "teacher", *HISTORY_METHODS, *STUDENTS] for optimizer in SIZES]
+CASES += [("recurrent-ppo", "ppo")]
+ALWAYS = [("any2track", "ppo"), ("any2track-no-adapter", "bptt")]
 
 
-@pytest.mark.parametrize(("name", "optimizer"), [*CASES, ("recurrent-ppo", "ppo")])
+@pytest.fixture(autouse=True)
+def gpu(monkeypatch):
+    with nullcontext() if HAS_GPU else stand_in(monkeypatch):
+        yield
+
+
+@pytest.mark.parametrize(
+    ("name", "optimizer"), [pytest.param(*case, marks=[] if case in ALWAYS else needs_gpu) for case in CASES]
+)
 def test_a_method_trains_there_and_goes_on_without_it(name, optimizer, clips, tmp_path):
     settings = SIZES[optimizer] | {"optimizer": optimizer, "terrain_shape": "boards"}
     if name == "recurrent-ppo":
@@ -69,11 +84,13 @@ def test_soap_descends_as_on_the_cpu():
     assert losses[1] == pytest.approx(losses[0], rel=0.01) and losses[0] < 1.9
 
 
+@needs_gpu
 def test_a_function_that_cannot_be_recorded_still_works():
     double = Graphed(lambda values: values * values[0].item(), DEVICES[1])
     with pytest.warns(match="test_gpu.py.* waits for the GPU"):
         assert [double(np.array([i], "f")).item() for i in range(5)] == [0, 1, 4, 9, 16]
 
 
+@needs_gpu
 def test_two_ranks_agree(tmp_path):
     assert_ranks_agree(tmp_path, torchrun(tmp_path, "bptt", SIZES["bptt"] | {"device": "cuda"}), TINY["num_envs"])
