@@ -38,7 +38,7 @@ def exported(tmp_path_factory):
 @pytest.fixture(scope="session")
 def trained_run(tmp_path_factory):
     """A run that has learned the built-in clips."""
-    return train("bptt", out=tmp_path_factory.mktemp("runs") / "trained", steps=160_000)
+    return train("bptt", out=tmp_path_factory.mktemp("runs") / "trained", steps=160_000, device="cpu")
 
 
 @pytest.hookimpl(tryfirst=True)

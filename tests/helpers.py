@@ -18,6 +18,7 @@ SHARED = ROOT.parent / "shared"
 needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="the reference material is absent")
 
 TINY = {
+    "device": "cpu",
     "num_envs": 16,
     "model_widths": (32,),
     "policy_widths": (32, 16),
@@ -29,6 +30,7 @@ TINY = {
 }
 
 TINY_PPO = {
+    "device": "cpu",
     "num_envs": 8,
     "rollout_steps": 8,
     "epochs": 2,

@@ -112,9 +112,7 @@ def test_a_model_that_forgets_its_extra_inputs_predicts_as_it_did_without_distur
 
 def test_imagination_does_not_start_near_a_clips_end(clips):
     library = Library([Motion(clips["stand"].qpos[:30])])
-    collector = Collector(
-        Ppo, TINY | {"horizon": 16, "device": "cpu"}, library, Config(**TASK), seed=0, threads=1, physics_threads=1
-    )
+    collector = Collector(Ppo, TINY | {"horizon": 16}, library, Config(**TASK), seed=0, threads=1, physics_threads=1)
     assert library.frames_left(collector.begin().starts.rows).min() >= 16
 
 
@@ -149,7 +147,7 @@ def test_collected_windows_hold_no_reset_and_no_push():
     """In free fall, horizontal speed and height change smoothly unless the robot is kicked or put back."""
     config = Config(**TASK).replace(max_height_error=9, push_speed=(3, 3), push_interval=(0.1, 0.3))
     library = Library([Motion(standing(20, height=9))])
-    collector = Collector(Ppo, TINY | {"device": "cpu"}, library, config, seed=0, threads=1, physics_threads=1)
+    collector = Collector(Ppo, TINY, library, config, seed=0, threads=1, physics_threads=1)
     collector.begin()
     states = collector._windows(500).states
     assert states.shape[1] == 500

@@ -42,10 +42,10 @@ def gpu(monkeypatch):
     ("name", "optimizer"), [pytest.param(*case, marks=[] if case in ALWAYS else needs_gpu) for case in CASES]
 )
 def test_a_method_trains_there_and_goes_on_without_it(name, optimizer, clips, tmp_path):
-    settings = SIZES[optimizer] | {"optimizer": optimizer, "terrain_shape": "boards"}
+    settings = SIZES[optimizer] | {"device": "cuda", "optimizer": optimizer, "terrain_shape": "boards"}
     if name == "recurrent-ppo":
         del settings["optimizer"], settings["critic_rounds"]
-    run = RunFolder(train(name, clips["walk"], out=tmp_path, env="All", device="cuda", **settings))
+    run = RunFolder(train(name, clips["walk"], out=tmp_path, env="All", **settings))
     saved = run.read_arrays(CHECKPOINT)
     assert all(np.isfinite(array).all() for array in saved.values())
     assert evaluate(load_policy(run), clips["walk"], trials=1).mpjpe > 0

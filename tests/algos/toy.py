@@ -62,7 +62,14 @@ class Toy(VectorEnv):
 
 def toy_learner(name, steps=10**6, envs=Toy, **changes):
     algorithm, budget = find_algorithm(name), Budget(Limit(steps=steps), started=0)
-    small = {"num_envs": 32, "rollout_steps": 8, "epochs": 2, "minibatches": 1, "policy_widths": (16, 16)}
+    small = {
+        "device": "cpu",
+        "num_envs": 32,
+        "rollout_steps": 8,
+        "epochs": 2,
+        "minibatches": 1,
+        "policy_widths": (16, 16),
+    }
     small |= {"critic_widths": (16,), "discount": 0.3, "policy_rate": 3e-3, "action_noise": 0.2}
     optional = {"embedding_size": 4, "world_model_widths": (16,), "prediction_steps": 2, "replay_rate": 5e-3}
     optional |= {"replay_updates": 1, "replay_batch": 64, "oracle_share": 0.5, "base_share": 0.3}

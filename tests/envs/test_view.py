@@ -5,6 +5,7 @@ import shutil
 import signal
 import subprocess
 import sys
+from contextlib import suppress
 from ctypes.util import find_library
 
 import numpy as np
@@ -149,6 +150,9 @@ def test_the_viewers_controls(page, exported, tmp_path):
         finally:
             page.goto("about:blank")
             server.send_signal(signal.SIGINT)
+            with suppress(subprocess.TimeoutExpired):
+                server.wait(60)
+            server.kill()
     assert server.returncode == 0
 
 
