@@ -1,8 +1,6 @@
 """Methods that learn the Any2Track task, and the tools around them. Importing this loads no torch."""
 
-from typing import TYPE_CHECKING
-
-from any2track_envs.lazy import lazy_exports
+from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from any2track_algos.algorithm import Algorithm
@@ -15,8 +13,7 @@ if TYPE_CHECKING:
     from any2track_algos.training import train
 
 __all__ = ["Algorithm", "Controller", "Method", "ReplaySettings", "SB3Env", "Stage", "export", "load_policy", "train"]
-__getattr__ = lazy_exports(
-    __name__,
+_MODULES = dict(  # noqa: C408
     Algorithm="algorithm",
     Controller="deploy.controller",
     Method="method",
@@ -27,3 +24,9 @@ __getattr__ = lazy_exports(
     load_policy="plugins",
     train="training",
 )
+
+
+def __getattr__(name: str) -> Any:
+    from any2track_envs.lazy import lazy_exports  # that imports Gymnasium, which `any2track --help` would wait for
+
+    return lazy_exports(__name__, **_MODULES)(name)

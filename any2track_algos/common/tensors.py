@@ -14,7 +14,7 @@ Portable = Mapping[str, Any]  # of arrays, or of tensors on a GPU
 
 # Elsewhere it is emulated, and slower than float32. The first test obeys ATEN_CPU_CAPABILITY.
 _HAS_BFLOAT16 = torch.backends.cpu.get_cpu_capability() == "AVX512" and torch.cpu.get_capabilities()["avx512_bf16"]
-_WORTH_CONVERTING = 20_000_000
+_WORTH_CONVERTING = 4_000_000
 
 
 def suits_bfloat16(multiplications: int) -> bool:

@@ -142,7 +142,10 @@ class Scorer:
             raise ValueError("rewards: give at least one term")
         self.names = tuple(rewards)
         terms = rewards.values()
-        self._residuals, self._is_l1 = [REWARDS[name] for name in rewards], [term.norm == "l1" for term in terms]
+        self._residuals, self._is_l1 = (
+            [REWARDS[name] for name in rewards],
+            np.array([term.norm == "l1" for term in terms]),
+        )
         self._is_l2 = np.array([term.norm == "l2" for term in terms])
         self._softness = np.array([_L2_SOFTNESS * (term.scale or 0.1) for term in terms], np.float32)
         self._is_scaled = np.array([term.scale is not None for term in terms])
@@ -158,9 +161,10 @@ class Scorer:
             for name, residual in zip(self.names, residuals, strict=True):
                 check_columns(f"the reward {name!r} must return an array", residual, len(step.action))
             widths = [residual.shape[1] for residual in residuals]
-            self._starts, self._l1_columns = [0, *accumulate(widths[:-1])], np.repeat(self._is_l1, widths)
+            self._starts = [0, *accumulate(widths[:-1])]
         joined = xp.concatenate(residuals, axis=1)
-        sizes = step.robot.sum_groups(xp.where(constant(self._l1_columns), abs(joined), joined * joined), self._starts)
+        l1, squares = (step.robot.sum_groups(values, self._starts) for values in (abs(joined), joined * joined))
+        sizes = xp.where(constant(self._is_l1), l1, squares)
         softness = constant(self._softness)
         sizes = xp.where(constant(self._is_l2), xp.sqrt(sizes + softness * softness) - softness, sizes)
         return constant(self._weights) * xp.where(
