@@ -40,5 +40,5 @@ class Round(NamedTuple):
             model_rate=settings.model_rate * rate_factor(of_stage, _MODEL_RAMP_ROUNDS),
             policy_batch=ceil(size * settings.policy_batch),
             policy_rate=settings.policy_rate * rate_factor(of_stage - settings.warmup_rounds, _POLICY_RAMP_ROUNDS),
-            discount=max(1 - (1 - settings.discount) / foresight, 0),
+            discount=max(1 - (1 - settings.discount) / foresight, 0.0),
         )
