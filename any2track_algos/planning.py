@@ -107,11 +107,12 @@ def choose_settings(
     given = inherited | given
     changes = {name: given.pop(name) for name in Config.model_fields if name in given}
     config = (stored.config if stored else Config(**{**found.config, **preset(env)})).replace(**changes)
-    settings = found.Settings(**(stored.settings if stored else {}) | given)
-    if isinstance(settings, DeviceSettings):
-        device = settings.device if settings.device != "auto" else "cuda" if _has_gpu() else "cpu"
-        sizes = settings.on_gpu if device == "cuda" and not stored else {}
-        settings = settings.replace(device=device, **{name: sizes[name] for name in sizes.keys() - given.keys()})
+    values = (stored.settings if stored else {}) | given
+    if issubclass(found.Settings, DeviceSettings):
+        if values.get("device", "auto") == "auto":
+            values["device"] = "cuda" if _has_gpu() else "cpu"
+        values = (found.Settings.on_gpu if values["device"] == "cuda" else {}) | values
+    settings = found.Settings(**values)
     for name, value in inherited.items():
         if (dict(config) | dict(settings))[name] != value:
             raise ValueError(f"{name} comes from the tracker in init, which has {value!r}; leave it out")

@@ -72,7 +72,7 @@ def _time_suite(arguments: argparse.Namespace) -> Iterator[Figure]:
         load_policy(policy)  # a wrong path should not wait for the other timings
     with TemporaryDirectory() as scratch:
         if arguments.train is not None:  # first, since peak memory never falls
-            train("bptt", motions, fps=fps, minutes=arguments.train, out=(policy := Path(scratch)))
+            train("bptt", motions, fps=fps, device="cpu", minutes=arguments.train, out=(policy := Path(scratch)))
             yield Figure("training, peak memory of both processes", peak_gigabytes(), "GB")
         yield from tools.time_retargeting(arguments.retarget, fps, seconds) if arguments.retarget else ()
         yield from tools.time_report(arguments.report, seconds) if arguments.report else ()

@@ -2,7 +2,8 @@
 
 import gc
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import cache
 from typing import Any
 
@@ -56,21 +57,18 @@ class Graphed:
                 results = self._function(*inputs)
             finally:
                 torch.cuda.set_sync_debug_mode("default")
-        if wait := next((warning for warning in heard if "called a synchronizing" in str(warning.message)), None):
-            self._recordable = False
-            place = f"{wait.filename}:{wait.lineno}"
-            warnings.warn(f"{place} waits for the GPU, so learning is several times slower than need be", stacklevel=1)
+        for warning in heard:
+            if "called a synchronizing" in (text := str(warning.message)):
+                self._recordable, text = False, "this waits for the GPU, so learning is several times slower"
+            if "prototype feature" not in text:  # torch says so of the watching itself
+                warnings.warn_explicit(text, warning.category, warning.filename, warning.lineno, registry={})
         return results
 
     def _record(self, *inputs: Any) -> Any:
         inputs = tree_map_only(Tensor, Tensor.clone, inputs)  # the caller's own stay the caller's
         graph, self._inputs = torch.cuda.CUDAGraph(), tree_leaves(inputs)
-        gc.disable()  # freeing an old graph would spoil the recording
-        try:
-            with torch.cuda.graph(graph, stream=torch.cuda.current_stream(), capture_error_mode="thread_local"):
-                self._results = self._function(*inputs)
-        finally:
-            gc.enable()
+        with _apart(), torch.cuda.graph(graph, stream=torch.cuda.current_stream(), capture_error_mode="thread_local"):
+            self._results = self._function(*inputs)
         graph.replay()
         self._graph = graph
         return self._results
@@ -78,5 +76,17 @@ class Graphed:
 
 @cache
 def _recording_stream(caller: torch.cuda.Stream) -> torch.cuda.Stream:
-    """Graphs share cuBLAS's scratch memory with their recording stream, so those that run side by side need two."""
+    """The default stream cannot record, and a kernel keeps the priority of the stream that recorded it."""
     return torch.cuda.Stream(priority=caller.priority)
+
+
+@contextmanager
+def _apart() -> Iterator[None]:
+    """A graph gets cuBLAS scratch memory of its own, which no other can free or overwrite while it runs."""
+    gc.disable()  # freeing an old graph would spoil the recording
+    torch._C._cuda_clearCublasWorkspaces()
+    try:
+        yield
+    finally:
+        torch._C._cuda_clearCublasWorkspaces()
+        gc.enable()

@@ -41,6 +41,9 @@ class Soap:
                     self.state[f"{i}.{side}_basis"] = torch.eye(size, device=device).repeat(len(parameter), 1, 1)
         self._absorb, self._descend = Graphed(self._absorb_eagerly, device), Graphed(self._descend_eagerly, device)
 
+    def named_state(self, prefix: str) -> dict[str, Tensor]:
+        return {f"{prefix}.{key}": value for key, value in self.state.items()}
+
     def minimise(self, loss: Tensor, rate: float) -> None:
         self.step(self.gradients(loss), rate)
 

@@ -14,7 +14,7 @@ from any2track_algos.common.budget import Budget, Limit
 from any2track_envs.motion.sampling import StartSampler
 
 T = TypeVar("T")
-_BUFFERS = "buffer_size", "replay_size"
+_TOTALS = {"buffer_size", "model_batch", "policy_batch", "replay_batch", "replay_size"}
 
 
 def size() -> int:
@@ -43,21 +43,31 @@ def joined() -> Iterator[None]:
     import torch
 
     here = int(os.environ["LOCAL_WORLD_SIZE"])
-    if hasattr(os, "sched_getaffinity") and len(cores := sorted(os.sched_getaffinity(0))) >= here:
-        os.sched_setaffinity(0, np.array_split(cores, here)[local_rank()].tolist())
-    torch.distributed.init_process_group("cpu:gloo,cuda:nccl" if torch.cuda.device_count() >= here else "gloo")
+    if has_own_gpu := torch.cuda.device_count() >= here:
+        torch.cuda.set_device(local_rank())
+    torch.distributed.init_process_group("cpu:gloo,cuda:nccl" if has_own_gpu else "gloo")
+    with _own_cores(here):
+        yield
+    torch.distributed.destroy_process_group()  # not after an error: NCCL would wait for the others
+
+
+@contextmanager
+def _own_cores(processes: int) -> Iterator[None]:
+    if not hasattr(os, "sched_getaffinity") or len(cores := sorted(os.sched_getaffinity(0))) < processes:
+        yield
+        return
+    os.sched_setaffinity(0, np.array_split(cores, processes)[local_rank()].tolist())
     try:
         yield
     finally:
-        torch.distributed.destroy_process_group()
+        os.sched_setaffinity(0, cores)
 
 
 def own_share(settings: Any) -> Any:
     """A run's robots, batches and buffers are totals, so that it learns alike at any size."""
     if settings.num_envs < size():
         raise ValueError(f"num_envs is {settings.num_envs}, which leaves some of the {size()} processes no robot")
-    divided = [name for name in type(settings).model_fields if name.endswith("_batch") or name in _BUFFERS]
-    shares = {name: -(-getattr(settings, name) // size()) for name in divided}
+    shares = {name: -(-value // size()) for name, value in settings if name in _TOTALS}
     return settings.replace(num_envs=settings.num_envs // size(), **shares) if size() > 1 else settings
 
 
@@ -101,7 +111,8 @@ def total(values: Any) -> np.ndarray:
 
 
 def pool_failures(sampler: StartSampler) -> None:
-    sampler.restore(total(sampler.failures) / size())
+    if size() > 1:
+        sampler.restore(total(sampler.failures) / size())
 
 
 class TeamBudget(Budget):

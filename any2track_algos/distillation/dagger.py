@@ -120,5 +120,4 @@ class DaggerLearner(Learner):
         return self._student(moments.observations, self._student.embed_fairly(moments)).tanh()
 
     def _tensors(self) -> dict[str, Tensor]:
-        optimizer = {f"optimizer.{key}": value for key, value in self._optimizer.state.items()}
-        return self._student.state_dict(prefix="student.") | optimizer
+        return self._student.state_dict(prefix="student.") | self._optimizer.named_state("optimizer")

@@ -18,4 +18,6 @@ def settings_class(method: Any, optimizer: str) -> Any:
     for name in fields.keys() & method.optimizer_defaults.keys():
         default = Field(method.optimizer_defaults[name], description=fields[name].description)
         changed[name] = fields[name].rebuild_annotation(), default
-    return create_model("Settings", __base__=(method.Settings, OPTIMIZERS[optimizer]), __module__=__name__, **changed)
+    made = create_model("Settings", __base__=(method.Settings, OPTIMIZERS[optimizer]), __module__=__name__, **changed)
+    made.on_gpu = {name: size for name, size in made.on_gpu.items() if name not in changed}
+    return made

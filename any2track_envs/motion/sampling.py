@@ -27,7 +27,8 @@ class StartSampler:
 
     def restore(self, failures: np.ndarray) -> None:
         """Go on from these failure counts, one per bin."""
-        self.failures = failures.astype(np.float64)
+        remembered = max(len(failures), _LEAST_MEMORY)
+        self.failures = failures.astype(np.float64) * (remembered / max(failures.sum(), remembered))
         self._unseen = 0
         self._cumulative = np.cumsum(self.probabilities())
 
@@ -44,8 +45,7 @@ class StartSampler:
         self._unseen += len(rows)
         # Refreshing costs a pass over all bins, so a large library waits for more news.
         if self._unseen * 100 >= len(self.failures):
-            remembered = max(len(self.failures), _LEAST_MEMORY)
-            self.restore(self.failures * min(remembered / self.failures.sum(), 1))
+            self.restore(self.failures)
 
     def draw(self, rng: np.random.Generator, count: int) -> np.ndarray:
         bins = np.searchsorted(self._cumulative, rng.random(count) * self._cumulative[-1])

@@ -87,8 +87,9 @@ def test_soap_descends_as_on_the_cpu():
 @needs_gpu
 def test_a_function_that_cannot_be_recorded_still_works():
     double = Graphed(lambda values: values * values[0].item(), DEVICES[1])
-    with pytest.warns(match="test_gpu.py.* waits for the GPU"):
+    with pytest.warns(match="waits for the GPU") as heard:
         assert [double(np.array([i], "f")).item() for i in range(5)] == [0, 1, 4, 9, 16]
+    assert heard[0].filename == __file__
 
 
 @needs_gpu

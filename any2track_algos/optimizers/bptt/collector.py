@@ -113,8 +113,7 @@ class Collector:
         stage = self._course.stage
         load_arrays(self._course.weights_of(stage.policy), weights)
         measures = self._collect(plan.collect_steps)
-        if team.size() > 1:
-            team.pool_failures(self._episodes.sampler)
+        team.pool_failures(self._episodes.sampler)
         for _ in range(self._settings.model_updates if stage.policy else 0):
             measures["model_loss"] = self._fit_model(plan)
         if self._experience and not stage.encoder:
@@ -205,7 +204,7 @@ class Collector:
     def _tensors(self) -> dict[str, Tensor]:
         tensors = self._model.state_dict(prefix="model.")
         for name, optimizer in ("model", self._optimizer), ("replay", self._course.replay_optimizer):
-            tensors |= {f"{name}_optimizer.{key}": value for key, value in optimizer.state.items()}
+            tensors |= optimizer.named_state(f"{name}_optimizer")
         return tensors
 
 

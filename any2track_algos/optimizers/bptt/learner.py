@@ -133,5 +133,5 @@ class BpttLearner(Learner):
         tensors = self.method.state_dict(prefix="actor.") | self.average.state_dict(prefix="average.")
         tensors |= self._imagination.critic.state_dict(prefix="critic.")
         for name, optimizer in self._imagination.optimizers.items():
-            tensors |= {f"{name}_optimizer.{key}": value for key, value in optimizer.state.items()}
+            tensors |= optimizer.named_state(f"{name}_optimizer")
         return tensors

@@ -101,5 +101,5 @@ class PpoLearner(Learner):
     def _tensors(self) -> dict[str, Tensor]:
         tensors = self.model.policy.state_dict()
         for name, optimizer in (self.model.optimizers | {"replay": self._course.replay_optimizer}).items():
-            tensors |= {f"{name}_optimizer.{key}": value for key, value in optimizer.state.items()}
+            tensors |= optimizer.named_state(f"{name}_optimizer")
         return tensors

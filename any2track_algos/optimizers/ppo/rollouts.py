@@ -41,8 +41,7 @@ def run_round(model: OnPolicyAlgorithm) -> dict[str, float]:
 
 def end_round(envs: Any, kl: float) -> float:
     """Agree with the team on where episodes start, and return how far the policy moved in everyone's eyes."""
-    if team.size() > 1:
-        team.pool_failures(envs.unwrapped.episodes.sampler)
+    team.pool_failures(envs.unwrapped.episodes.sampler)
     return float(team.total(kl)) / team.size()
 
 

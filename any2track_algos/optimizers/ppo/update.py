@@ -81,10 +81,10 @@ class SharedPpo(PPO):
         learning = [name for name in self.optimizers if self.rates[name]]
         rollout = self.rollout()
 
-        def descend(job: tuple[str, Minibatch, float]) -> tuple[Sequence[Tensor], dict[str, float]]:
+        def descend(job: tuple[str, Minibatch, float]) -> tuple[Sequence[Tensor], dict[str, Tensor]]:
             name, piece, share = job
             loss, measures = losses[name](piece)
-            return self.optimizers[name].gradients(share * loss), {key: value.item() for key, value in measures.items()}
+            return self.optimizers[name].gradients(share * loss), measures
 
         def step(name: str, pieces: list[Sequence[Tensor]]) -> None:
             self.optimizers[name].step([reduce(add, parts) for parts in zip(*pieces, strict=True)], self.rates[name])
@@ -97,7 +97,7 @@ class SharedPpo(PPO):
                 for (name, *_), (gradient, measures) in zip(jobs, self.policy.pool.map(descend, jobs), strict=True):
                     gradients[name].append(gradient)
                     for key, value in measures.items() if epoch == self.n_epochs - 1 else ():
-                        self.logger.record_mean(key, value)
+                        self.logger.record_mean(key, value.item())
                 # A team exchanges gradients in a fixed order.
                 list((map if team.size() > 1 else self.policy.pool.map)(step, learning, gradients.values()))
         self.logger.record("policy_rate", self.rates["policy"])
