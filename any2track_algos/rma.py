@@ -37,7 +37,7 @@ class Rma(Method):
     def stages(self) -> list[Stage]:
         share = self.settings.oracle_share
         return [
-            Stage(policy=[self.tracker, self.ear, self.teacher], share=share, oracle=True),
+            Stage(policy=[self.tracker, self.ear, self.teacher], share=share, oracle=True, history=False),
             Stage(policy=[], replay=[self.student], share=1 - share),
         ]
 

@@ -12,13 +12,17 @@ import numpy as np
 
 from any2track_algos.common.run_folder import CHECKPOINT, RunFolder
 from any2track_algos.common.training_envs import CURVES
+from any2track_algos.conditions import DISTURBANCE_SETTINGS
 from any2track_algos.matrix.cell import ERROR, PROGRESS, RUN, STOPPED, Cell
 from any2track_algos.matrix.code_version import code_version
 from any2track_algos.matrix.split import chosen_clips
 from any2track_algos.plugins import find_algorithm, import_plugin, load_policy
 from any2track_algos.training import train
+from any2track_envs.config import Config
 from any2track_envs.evaluation.run import evaluate
 from any2track_envs.motion.clip import Motion
+from any2track_envs.presets import preset, short_name
+from any2track_envs.world.terrain import Terrain
 
 _CURVE_POINTS = 40
 _PROGRESS_SECONDS = 1.0
@@ -48,8 +52,7 @@ class CellWorker:
         return None
 
     def _train(self, cell: Cell, folder: Path, progress: Callable[[float], None]) -> dict[str, Any]:
-        import torch.utils.tensorboard  # noqa: F401, so that a process's first cell is not charged for the import
-
+        _warm_up(cell.arguments)
         method, run = str(cell.method), RunFolder(folder / RUN)
         if run.has(CHECKPOINT) and find_algorithm(method).resumes:
             arguments: dict[str, Any] = {"resume": True}
@@ -70,6 +73,15 @@ class CellWorker:
         policy = load_policy(folder.parent / RUN, oracle=arguments.pop("oracle"))
         evaluation = evaluate(policy, chosen_clips(self._motions, cell.clips), **arguments, progress=progress)
         return {"oracle": evaluation.protocol["oracle"], "trials": [asdict(trial) for trial in evaluation.results]}
+
+
+def _warm_up(arguments: dict[str, Any]) -> None:
+    """What a process does only once is not charged to the budget of its first cell."""
+    import torch.utils.tensorboard  # noqa: F401
+
+    changes = {name: arguments[name] for name in arguments.keys() & DISTURBANCE_SETTINGS}
+    if (world := Config(**preset(short_name(arguments.get("env", "Tracking"))) | changes)).terrain_height:
+        Terrain(world)
 
 
 def _progress_file(path: Path) -> Callable[[float], None]:

@@ -1,9 +1,7 @@
 """What changes from one round to the next."""
 
 from math import ceil
-from typing import NamedTuple, Self
-
-from any2track_algos.optimizers.bptt.settings import BpttSettings
+from typing import Any, NamedTuple, Self
 
 _DECAY_SHARE, _FINAL_RATE = 0.6, 0.05  # rates fall linearly over the last part of the budget
 _MODEL_RAMP_ROUNDS, _POLICY_RAMP_ROUNDS = 20, 120  # a quick policy would exploit the young model
@@ -20,13 +18,14 @@ class Round(NamedTuple):
     discount: float
 
     @classmethod
-    def numbered(cls, number: int, of_stage: int, spent: float, settings: BpttSettings) -> Self:
+    def numbered(cls, number: int, of_stage: int, spent: float, settings: Any) -> Self:
         """Early rounds are small and short-sighted: gradients are clear then, and the critic cannot yet see far.
 
         Each stage, of whose budget the share `spent` is gone, warms up and decays anew.
         """
         grown = min(number / settings.growth_rounds, 1)
         size, foresight = (1 - (1 - first) * (1 - grown) for first in (_FIRST_SIZE, _FIRST_FORESIGHT))
+        foresight = 1 if settings.init else foresight  # a trained tracker would only lose balance by it
         size = size if settings.device == "cpu" else 1  # a CUDA graph has one size, and a small batch saves no time
         decay = _FINAL_RATE + (1 - _FINAL_RATE) * min(max(1 - spent, 0) / _DECAY_SHARE, 1)
 
