@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from any2track_algos.deploy.controller import Controller
     from any2track_algos.deploy.export import export
     from any2track_algos.method import Method, Stage
-    from any2track_algos.plugins import load_policy
+    from any2track_algos.trained import load_policy
     from any2track_algos.training import train
 
 __all__ = ["Algorithm", "Controller", "Method", "ReplaySettings", "SB3Env", "Stage", "export", "load_policy", "train"]
@@ -21,7 +21,7 @@ _MODULES = dict(  # noqa: C408
     SB3Env="common.sb3",
     Stage="method",
     export="deploy.export",
-    load_policy="plugins",
+    load_policy="trained",
     train="training",
 )
 

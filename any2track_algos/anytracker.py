@@ -7,6 +7,7 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field
 
+from any2track_algos.common.settings import Share
 from any2track_algos.common.task import ABSOLUTE_ACTIONS, ABSOLUTE_PACE, SMOOTH_TARGETS, TASK
 from any2track_algos.distillation.student import CommonShare, Student, StudentSettings
 from any2track_algos.ppo import Ppo
@@ -30,7 +31,7 @@ class AnyTracker(Student):
         """Clusters of those other clips."""
         common_share: CommonShare = 0.5
         """Share of the budget that trains one tracker on all clips, from which specialists go on; none with init."""
-        distill_share: Annotated[float, Field(gt=0, lt=1)] = 0.15
+        distill_share: Share = 0.15
         """Share of the budget in which the generalist learns."""
 
     has_history = False

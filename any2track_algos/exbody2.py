@@ -2,11 +2,12 @@
 
 import warnings
 from collections.abc import Sequence
-from typing import Annotated, Any
+from typing import Any
 
 import numpy as np
-from pydantic import Field, PositiveFloat
+from pydantic import PositiveFloat
 
+from any2track_algos.common.settings import Share
 from any2track_algos.common.task import ABSOLUTE_ACTIONS, ABSOLUTE_PACE, PROPRIOCEPTION, SMOOTH_TARGETS
 from any2track_algos.distillation.student import RememberingStudent
 from any2track_envs.config import Config, Reward
@@ -33,7 +34,7 @@ class ExBody2(RememberingStudent):
     """A student with a raw history follows local key points and a velocity, on the clips that its teacher can do."""
 
     class Settings(RememberingStudent.Settings):
-        common_share: Annotated[float, Field(gt=0, lt=1)] = 0.5
+        common_share: Share = 0.5
         """Share of the budget that trains the teacher on all clips, before they are filtered."""
         filter_threshold: PositiveFloat = 0.15
         """A clip is kept if 0.1 times its key points' error in m, plus 0.9 times its joints' in rad, is below this."""

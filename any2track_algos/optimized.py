@@ -5,7 +5,7 @@ from contextlib import suppress
 from typing import Any, ClassVar
 
 from any2track_algos.common.budget import Budget
-from any2track_algos.common.dry_run import dry_run
+from any2track_algos.common.check_method import check_method
 from any2track_algos.common.layout import FRAME_TERM
 from any2track_algos.common.method_policy import MethodPolicy, deployed_tensors
 from any2track_algos.common.mlp_policy import MlpPolicy
@@ -49,7 +49,7 @@ class _Optimized(InRounds):
             check_task(config)
         if missing := [term for term in self.method.privileged_terms if term not in config.privileged_observations]:
             raise ValueError(f"privileged_observations: this method needs {missing[0]!r}")
-        dry_run(self._build(config))
+        check_method(self._build(config))
 
     def start(self, envs: TrainingEnvs, budget: Budget, seed: int, saved: Arrays | None) -> Learner:
         # Imported late: only training needs them.

@@ -13,11 +13,13 @@ from any2track_algos.common.budget import Limit
 from any2track_algos.common.mlp_policy import Mlp, MlpPolicy
 from any2track_algos.common.run_folder import Plan, RunFolder
 from any2track_algos.common.settings import DeviceSettings, MethodSettings
-from any2track_algos.plugins import find_algorithm, load_policy
+from any2track_algos.plugins import find_algorithm
+from any2track_algos.trained import load_policy
 from any2track_envs.config import Config
 from any2track_envs.core import check_terms
 from any2track_envs.motion.clip import Motion
-from any2track_envs.motion.loading import BUILTIN, MotionSource, is_name, load_motions
+from any2track_envs.motion.loading import MotionSource, load_motions
+from any2track_envs.motion.sources import BUILTIN, is_name
 from any2track_envs.presets import preset, short_name
 from any2track_envs.validation import check_names
 

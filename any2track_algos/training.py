@@ -15,7 +15,7 @@ import numpy as np
 
 from any2track_algos.common import team
 from any2track_algos.common.budget import Budget
-from any2track_algos.common.run_folder import CHECKPOINT, POLICY, Plan, RunFolder
+from any2track_algos.common.run_folder import POLICY, Plan, RunFolder
 from any2track_algos.common.training_envs import TrainingEnvs
 from any2track_algos.planning import plan_run
 from any2track_algos.plugins import find_algorithm, method_name
@@ -61,7 +61,7 @@ def train(
     with ExitStack() as stack:
         stack.enter_context(team.joined())
         folder, plan, clips = _join_run(stack, method, motions, given, out, resume)
-        seconds, steps = team.from_leader(lambda: _spent(folder))
+        seconds, steps = team.from_leader(folder.spent)
         if steps and plan.budget.share_spent(seconds, steps) == 1:
             warnings.warn(f"{folder.path} has already spent that budget; give a larger one to go on", stacklevel=2)
             return folder.path
@@ -100,11 +100,6 @@ def _join_run(stack: ExitStack, method: str, motions: MotionSource, *rest: Any) 
     return folder, plan, clips or plan_run(method, motions, {}, plan)[1]
 
 
-def _spent(folder: RunFolder) -> tuple[float, int]:
-    saved = folder.read_arrays(CHECKPOINT) if folder.has(CHECKPOINT) else {}
-    return float(saved.get("seconds", 0)), int(saved.get("steps", 0))
-
-
 def _open_run(
     stack: ExitStack,
     method: str,
@@ -124,9 +119,9 @@ def _open_run(
     else:
         plan, clips = plan_run(method, motions, given, stored=None)
         folder = RunFolder.unused(method) if out is None else RunFolder(out)
-        folder.check_free()  # before the lock leaves its file there
+        folder.check_free(resumable := find_algorithm(method).resumes)  # before the lock leaves its file there
         stack.enter_context(folder.writing())
-        folder.check_free()
+        folder.check_free(resumable)
     return folder, plan, clips
 
 

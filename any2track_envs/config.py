@@ -154,6 +154,8 @@ class Config(Task):
         return Config(**{name: getattr(self, name) for name in UNDISTURBING}, push_interval=self.push_interval)
 
     def with_task(self, task: Task) -> "Config":
+        if isinstance(task, Config):
+            raise ValueError("task takes a Task, and would lose a Config's disturbances; pass those as settings")
         return self.replace(**{name: getattr(task, name) for name in Task.model_fields})
 
     @property

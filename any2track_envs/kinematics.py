@@ -9,20 +9,19 @@ import numpy as np
 from numba import njit
 from scipy.spatial.transform import Rotation
 
-from any2track_envs.robot import LINK_NAMES, MODEL
+from any2track_envs.robot import LINK_NAMES, MODEL, SIDES
 
 NUM_LINKS = len(LINK_NAMES)
 NUM_SOLE_POINTS = 8
 
 # Where the body meets the ground: a collision shape, and which end of it (0 for a sphere). The soles come first.
-_SIDES = ("left", "right")
-_KEY_POINTS = (
-    [(f"{side}_{part}_{edge}", 0) for side in _SIDES for part in ("heel", "toe") for edge in ("outer", "inner")]
+_CONTACT_POINTS = (
+    [(f"{side}_{part}_{edge}", 0) for side in SIDES for part in ("heel", "toe") for edge in ("outer", "inner")]
     + [("pelvis", 0), ("torso", 1), ("head", 0)]
-    + [(f"{side}_{shape}", end) for side in _SIDES for shape, end in (("hip", 1), ("knee", -1), ("upper_arm", -1))]
-    + [(f"{side}_{shape}", end) for side in _SIDES for shape, end in (("forearm", -1), ("hand", 1))]
+    + [(f"{side}_{shape}", end) for side in SIDES for shape, end in (("hip", 1), ("knee", -1), ("upper_arm", -1))]
+    + [(f"{side}_{shape}", end) for side in SIDES for shape, end in (("forearm", -1), ("hand", 1))]
 )
-NUM_KEY_POINTS = len(_KEY_POINTS)
+NUM_CONTACT_POINTS = len(_CONTACT_POINTS)
 
 
 # Each is one array of records, since every argument adds to the cost of calling compiled code.
@@ -40,9 +39,9 @@ def _read_links() -> np.ndarray:
 
 
 def _read_points() -> np.ndarray:
-    points, shapes = np.zeros(NUM_KEY_POINTS, _POINT), [MODEL.geom(name).id for name, _ in _KEY_POINTS]
+    points, shapes = np.zeros(NUM_CONTACT_POINTS, _POINT), [MODEL.geom(name).id for name, _ in _CONTACT_POINTS]
     # MuJoCo points a capsule's z from its second end to its first.
-    reach = -np.array([end for _, end in _KEY_POINTS]) * MODEL.geom_size[shapes, 1]
+    reach = -np.array([end for _, end in _CONTACT_POINTS]) * MODEL.geom_size[shapes, 1]
     along = Rotation.from_quat(MODEL.geom_quat[shapes], scalar_first=True).apply([0, 0, 1])
     points["link"], points["radius"] = MODEL.geom_bodyid[shapes] - 1, MODEL.geom_size[shapes, 0]
     points["offset"] = MODEL.geom_pos[shapes] + reach[:, None] * along
@@ -56,8 +55,8 @@ _compiled = njit(cache=True, fastmath={"contract", "reassoc"}, error_model="nump
 class Pose(NamedTuple):
     links: np.ndarray  # (N, 30, 3) link origins
     rotations: np.ndarray  # (N, 30, 3, 3)
-    points: np.ndarray  # (N, 21, 3) centres of the key points
-    rise: np.ndarray  # (N, 21) height of each key point's underside above the pelvis
+    points: np.ndarray  # (N, 21, 3) centres of the contact points
+    rise: np.ndarray  # (N, 21) height of each contact point's underside above the pelvis
 
 
 def forward(joint_pos: np.ndarray, gravity: np.ndarray) -> Pose:
@@ -79,10 +78,10 @@ def pull_back(
 
 @_compiled
 def _place(
-    cos: np.ndarray, sin: np.ndarray, down: np.ndarray, tree: np.ndarray, key_points: np.ndarray
+    cos: np.ndarray, sin: np.ndarray, down: np.ndarray, tree: np.ndarray, contact_points: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
     links, rotations = _place_links(cos, sin, tree)
-    points, rise = _place_points(links, rotations, down, key_points)
+    points, rise = _place_points(links, rotations, down, contact_points)
     return links, rotations, points, rise
 
 
@@ -118,13 +117,13 @@ def _place_links(cos: np.ndarray, sin: np.ndarray, tree: np.ndarray) -> tuple[np
 
 @_compiled
 def _place_points(
-    links: np.ndarray, rotations: np.ndarray, down: np.ndarray, key_points: np.ndarray
+    links: np.ndarray, rotations: np.ndarray, down: np.ndarray, contact_points: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    link, offset, radius = key_points["link"], key_points["offset"], key_points["radius"]
-    points = np.empty((len(links), NUM_KEY_POINTS, 3), np.float32)
-    rise = np.empty((len(links), NUM_KEY_POINTS), np.float32)
+    link, offset, radius = contact_points["link"], contact_points["offset"], contact_points["radius"]
+    points = np.empty((len(links), NUM_CONTACT_POINTS, 3), np.float32)
+    rise = np.empty((len(links), NUM_CONTACT_POINTS), np.float32)
     for n in range(len(links)):
-        for k in range(NUM_KEY_POINTS):
+        for k in range(NUM_CONTACT_POINTS):
             for row in range(3):
                 points[n, k, row] = links[n, link[k], row] + _dot(_at(rotations[n, link[k]], row), _at(offset, k))
             rise[n, k] = -_dot(_at(points[n], k), _at(down, n)) - radius[k]
@@ -157,17 +156,17 @@ def _pull_back(
     force: np.ndarray,
     rise_grad: np.ndarray,
     tree: np.ndarray,
-    key_points: np.ndarray,
+    contact_points: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray]:
     """A gradient on a point acts as a force there; a joint's gradient is the torque of all forces beyond it."""
-    parent, axis, point_link = tree["parent"], tree["axis"], key_points["link"]
+    parent, axis, point_link = tree["parent"], tree["axis"], contact_points["link"]
     joint_grad = np.empty((len(links), NUM_LINKS - 1), np.float32)
     down_grad = np.zeros_like(down)
     moment = np.empty((NUM_LINKS, 3), np.float32)  # about the pelvis
     for n in range(len(links)):
         for i in range(NUM_LINKS):
             moment[i, 0], moment[i, 1], moment[i, 2] = _cross(_at(links[n], i), _at(force[n], i))
-        for k in range(NUM_KEY_POINTS):
+        for k in range(NUM_CONTACT_POINTS):
             lever = _cross(_at(points[n], k), _at(down, n))
             for row in range(3):
                 force[n, point_link[k], row] -= rise_grad[n, k] * down[n, row]

@@ -18,6 +18,8 @@ MODEL = load_spec().compile()
 NUM_JOINTS: int = MODEL.nu
 JOINT_NAMES = tuple(MODEL.actuator(i).name for i in range(NUM_JOINTS))
 LINK_NAMES = tuple(MODEL.body(i).name for i in range(1, MODEL.nbody))  # the pelvis, then the link that each joint moves
+SIDES = "left", "right"
+LEG_JOINTS, ARM_JOINTS = slice(0, 12), slice(15, None)
 ANKLES = slice(6, 13, 6)  # the two ankle roll links, which carry the feet
 
 

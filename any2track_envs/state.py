@@ -138,9 +138,9 @@ def state_vectors(qpos: np.ndarray, qvel: np.ndarray) -> np.ndarray:
     return out
 
 
-def world_axes(state: Sensed) -> np.ndarray:
+def world_axes(state: Sensed) -> Array:
     """The pelvis's rotation matrices (N, 3, 3), from its frame to the world's."""
-    return np.stack([state.heading, state.leftward, -state.gravity], axis=1)
+    return state.xp.stack([state.heading, state.leftward, -state.gravity], axis=1)
 
 
 def with_feet_height(vectors: np.ndarray) -> np.ndarray:

@@ -10,10 +10,11 @@ settings.load_profile("seeded")
 
 
 @pytest.fixture(scope="session", autouse=True)
-def one_process():
-    """`bptt` would start a second one for each run, which takes longer than most runs here. Commands still do."""
+def quick_starts():
+    """`bptt`'s second process and its long refill take longer than most runs here. Commands still have them."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr("any2track_algos.optimizers.bptt.learner.usable_cores", lambda: 1)
+        patch.setattr("any2track_algos.optimizers.bptt.collector._REFILL_STEPS", 96)
         yield
 
 

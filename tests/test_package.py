@@ -6,8 +6,10 @@ import shutil
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 
+from any2track_envs import save_motion
 from tests.helpers import ROOT
 
 
@@ -41,11 +43,8 @@ def test_the_installed_wheel_runs_the_demo_outside_the_checkout(tmp_path):
             [sys.executable, *words], cwd=tmp_path, env=environment, check=True, capture_output=True, text=True
         ).stdout
 
-    assert (
-        run("-c", "import any2track_motions as m, any2track_algos as a; print(m.__file__, a.__file__)").count(str(site))
-        == 2
-    )
-    assert '"sr": 100.0' in run(site / "bin/any2track", "eval", "any2track-lafan1", "--trials", "2", "--json")
+    found = "import any2track_motions as m, any2track_algos.common.run_folder as r; print(m, r, r.shipped_policies())"
+    assert run("-c", found).count(str(site)) == 3 and next(site.glob("any2track_policies/*/policy.safetensors"))
     printed = run(site / "bin/any2track", "demo", "--minutes", "0.1", "--trials", "2")
     assert all(re.search(rf"{condition} +2 +\d", printed) for condition in ("Tracking", "Terrain", "Push", "Payload"))
     (plot,) = tmp_path.glob("runs/*/learning_curve.png")
@@ -53,9 +52,35 @@ def test_the_installed_wheel_runs_the_demo_outside_the_checkout(tmp_path):
     assert plot.read_bytes().startswith(b"\x89PNG")
 
 
+def python_of(page):
+    return "".join(re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(), re.DOTALL))
+
+
 def test_the_readmes_example(capsys):
-    exec(re.search(r"```python\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)[1], {})
+    exec(python_of("README.md"), {})
     assert "Evaluation(trials=" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(
+    ("page", "made"),
+    [("environments", "obs"), ("motions", "motion"), ("evaluation", "result"), ("deployment", "torque")],
+)
+def test_the_manuals_examples(page, made, clips, tiny_run, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    save_motion("dance1_subject2.csv", motion := clips["stand"])
+    code, pose = python_of(f"docs/{page}.md"), motion.qpos[0]
+    stand_ins = {
+        "path/to/clips": "builtin",
+        '"lafan1"': '"dance*"',
+        "runs/lafan1": str(tiny_run),
+        "=1024": "=4",
+        "=500": "=2",
+    }
+    for theirs, ours in stand_ins.items():
+        code = code.replace(theirs, ours)
+    names = {"motion": motion, "qpos": motion.qpos, "pose": pose, "quat_wxyz": pose[3:7], "q": pose[7:]}
+    exec(code, names := names | {"gyro": np.zeros(3), "qd": np.zeros(29)})
+    assert names[made] is not motion
 
 
 @pytest.mark.parametrize(

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from any2track_algos.baseline import Baseline, Finding, Tolerance, varied
 from any2track_algos.cli.display import print_table, progress_bar
 from any2track_algos.cli.flags import add_import_flag, add_motion_flags, parse
 from any2track_algos.conditions import HEADLINE_METRICS
-from any2track_algos.plugins import load_policy
+from any2track_algos.gate import Baseline, Finding, Tolerance, varied
+from any2track_algos.trained import load_policy
 from any2track_envs.motion.loading import load_motions
 from any2track_envs.presets import short_name
 

@@ -12,7 +12,7 @@ from any2track_algos.cli.display import print_scores, progress_bar, training_not
 from any2track_algos.cli.play import record
 from any2track_algos.common.training_envs import CURVES
 from any2track_algos.conditions import TABLE_V_CONDITIONS
-from any2track_algos.plugins import load_policy
+from any2track_algos.trained import load_policy
 from any2track_algos.training import Progress, train
 from any2track_envs.evaluation.run import MAX_TRIALS, evaluate, trial_config
 from any2track_envs.motion.library import Library
@@ -48,9 +48,8 @@ def run(parser: argparse.ArgumentParser, words: Sequence[str], started: float) -
     print(f"Trained from scratch on the built-in clips, without disturbances, for {history[-1].steps:,} steps.")
     print_scores("condition", scores)
     clips = Library([clip for clip in load_motions() if clip.name == _REPLAYED])
-    record(
-        replay := folder / "replay.html", Performance(clips, policy, trial_config("Tracking", 0, policy.task, {})), None
-    )
+    performance = Performance(clips, policy, trial_config("Tracking", 0, policy.task, {}))
+    record(replay := folder / "replay.html", performance, meshes=None)
     print(f"Run: {folder}\nLearning curve: {plot}\nReplay, for a browser: {replay}")
     if sys.stdout.isatty():
         webbrowser.open(replay.absolute().as_uri())

@@ -5,16 +5,15 @@ import json
 from collections.abc import Sequence
 
 from any2track_algos.cli.display import print_scores, progress_bar
-from any2track_algos.cli.flags import add_settings_flags, add_world_flags, parse
-from any2track_algos.plugins import load_policy
-from any2track_envs.config import UNDISTURBING, Config
+from any2track_algos.cli.flags import add_trial_flags, parse
+from any2track_algos.trained import load_policy
 from any2track_envs.evaluation.run import evaluate
 
 
 def run(parser: argparse.ArgumentParser, words: Sequence[str], started: float) -> None:
     parser.usage = "%(prog)s POLICY [options]"
     parser.add_argument("policy", help="a run folder, or a shipped policy such as any2track-lafan1")
-    add_world_flags(parser)
+    add_trial_flags(parser)
     parser.add_argument("--trials", type=int, help="(default: 500)")
     parser.add_argument("--json", action="store_true", default=False, help="print JSON in place of the table")
     parser.add_argument(
@@ -22,9 +21,6 @@ def run(parser: argparse.ArgumentParser, words: Sequence[str], started: float) -
         action="store_true",
         default=False,
         help="score the stage that reads privileged values (rma's first)",
-    )
-    add_settings_flags(
-        parser, "disturbances, whose defaults --env changes", Config, {"terrain_seed": "seed + 1"}, UNDISTURBING
     )
     arguments = parse(parser, words)
     as_json, policy = arguments.pop("json"), load_policy(arguments.pop("policy"), oracle=arguments.pop("oracle"))

@@ -4,7 +4,7 @@ import argparse
 from collections.abc import Sequence
 from pathlib import Path
 
-from any2track_algos.cli.flags import add_import_flag
+from any2track_algos.cli.flags import add_import_flag, check_unwritten
 
 
 def run(parser: argparse.ArgumentParser, words: Sequence[str], started: float) -> None:
@@ -13,8 +13,7 @@ def run(parser: argparse.ArgumentParser, words: Sequence[str], started: float) -
     parser.add_argument("--overwrite", action="store_true", help="replace the file if it exists")
     add_import_flag(parser)
     arguments = parser.parse_args(words)
-    if (path := arguments.file.expanduser()).exists() and not arguments.overwrite:
-        raise FileExistsError(f"{path} exists; choose another name, or pass --overwrite")
+    check_unwritten(path := arguments.file.expanduser(), arguments.overwrite)
     from any2track_algos.deploy.export import export  # torch, which --help does without
 
     difference = export(arguments.policy, path)

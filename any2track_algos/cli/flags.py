@@ -4,9 +4,11 @@ import argparse
 import json
 import math
 from collections.abc import Collection, Mapping, Sequence
+from pathlib import Path
 from typing import Any, get_args, get_origin
 
 from any2track_algos.plugins import import_plugin
+from any2track_envs.config import UNDISTURBING, Config
 from any2track_envs.motion.clip import Motion
 from any2track_envs.motion.library import find_clip
 from any2track_envs.presets import PRESETS
@@ -32,13 +34,19 @@ def add_motion_flags(parser: argparse.ArgumentParser, default: str = "built-in c
 
 
 def add_clip_flags(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--clip", metavar="NAME", help="which of the motions")
+    parser.add_argument("--clip", metavar="NAME", help="which of the motions, by name or by index from 0")
     parser.add_argument("--trim", nargs=2, type=float, default=WHOLE, metavar=("START", "END"), help="that clip, in s")
 
 
 def chosen_clip(motions: Sequence[Motion], name: str | None) -> int:
-    """By default, the first."""
-    return 0 if name is None else find_clip([motion.name for motion in motions], name)
+    """By its name or its index; by default, the first."""
+    names = [motion.name for motion in motions]
+    return 0 if name is None else find_clip(names, int(name) if name.isdecimal() and name not in names else name)
+
+
+def check_unwritten(path: Path, overwrite: bool) -> None:
+    if path.exists() and not overwrite:
+        raise FileExistsError(f"{path} exists; choose another name, or pass --overwrite")
 
 
 def add_world_flags(parser: argparse.ArgumentParser) -> None:
@@ -47,6 +55,12 @@ def add_world_flags(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--env", help=f"one of {', '.join(PRESETS)} (default: Tracking)")
     parser.add_argument("--seed", type=int, help="(default: 0)")
     add_import_flag(parser)
+
+
+def add_trial_flags(parser: argparse.ArgumentParser) -> None:
+    add_world_flags(parser)
+    title = "disturbances, whose defaults --env changes"
+    add_settings_flags(parser, title, Config, {"terrain_seed": "seed + 1"}, UNDISTURBING)
 
 
 def add_settings_flags(

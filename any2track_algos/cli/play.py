@@ -7,9 +7,16 @@ from pathlib import Path
 from typing import Any
 
 from any2track_algos.cli.display import progress_bar
-from any2track_algos.cli.flags import WHOLE, add_clip_flags, add_settings_flags, add_world_flags, chosen_clip, parse
-from any2track_algos.plugins import load_policy
-from any2track_envs.config import UNDISTURBING, Config, Task
+from any2track_algos.cli.flags import (
+    WHOLE,
+    add_clip_flags,
+    add_trial_flags,
+    check_unwritten,
+    chosen_clip,
+    parse,
+)
+from any2track_algos.trained import load_policy
+from any2track_envs.config import Task
 from any2track_envs.evaluation.run import trial_config
 from any2track_envs.motion.library import Library
 from any2track_envs.motion.loading import load_motions
@@ -31,8 +38,9 @@ def run(parser: argparse.ArgumentParser, words: Sequence[str], started: float) -
     given = _parse(parser, words)
     meshes, video, size = find_meshes(given.pop("meshes")), given.pop("video"), given.pop("size")
     host, port, browser = (given.pop(name) for name in ("host", "port", "browser"))
-    if given.pop("overwrite") is False and video and video.expanduser().exists():
-        raise FileExistsError(f"{video} exists; choose another name, or pass --overwrite")
+    overwrite = given.pop("overwrite")
+    if video:
+        check_unwritten(video.expanduser(), overwrite)
     performance = _performance(**given)
     if video:
         record(video.expanduser(), performance, meshes, size)
@@ -73,8 +81,7 @@ def _parse(parser: argparse.ArgumentParser, words: Sequence[str]) -> dict[str, A
     parser.add_argument("--host", default=HOST, help="to listen on; the viewer has no password (default: %(default)s)")
     parser.add_argument("--port", type=int, default=PORT, help="or the next free one (default: %(default)s)")
     parser.add_argument("--no-browser", dest="browser", action="store_false", help="only print the address")
-    add_world_flags(parser)
-    add_settings_flags(parser, "disturbances, whose defaults --env changes", Config, omit=UNDISTURBING)
+    add_trial_flags(parser)
     given = parse(parser, words)
     check_count("--port", given["port"], least=0, most=65535)
     for side in given["size"]:

@@ -7,12 +7,12 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from time import perf_counter
 
-from any2track_algos.bench import environments, methods, policies, tools
-from any2track_algos.bench.figures import Figure, peak_gigabytes
-from any2track_algos.bench.soak import soak
-from any2track_algos.cli.flags import add_motion_flags
+from any2track_algos.cli.flags import add_import_flag, add_motion_flags
 from any2track_algos.optimizers.choice import OPTIMIZERS
-from any2track_algos.plugins import load_policy
+from any2track_algos.timing import environments, methods, policies, tools
+from any2track_algos.timing.figures import Figure, peak_gigabytes
+from any2track_algos.timing.soak import soak
+from any2track_algos.trained import load_policy
 from any2track_algos.training import train
 from any2track_envs.motion.library import Library
 from any2track_envs.motion.loading import load_motions
@@ -29,6 +29,7 @@ def run(parser: argparse.ArgumentParser, words: Sequence[str], started: float) -
     add_flags, measure = TIMINGS[words[0]]
     parser.prog, parser.description = f"{parser.prog} {words[0]}", measure.__doc__
     add_motion_flags(parser)
+    add_import_flag(parser)
     parser.add_argument("--json", action="store_true", help="print JSON in place of the lines")
     add_flags(parser)
     arguments = parser.parse_args(words[1:])
@@ -87,7 +88,7 @@ def _time_suite(arguments: argparse.Namespace) -> Iterator[Figure]:
             yield from policies.time_controller(policy, clips, seconds)
         yield from policies.time_evaluation(policy, clips) if policy else ()
     if arguments.sweep:
-        from any2track_algos.bench.networks import time_tracker  # torch, which nothing else here needs
+        from any2track_algos.timing.networks import time_tracker  # torch, which nothing else here needs
 
         for batch in _TRACKER_BATCHES:
             yield from time_tracker(batch, seconds)

@@ -32,6 +32,11 @@ class Limit(Settings):
         return min(steps / (self.steps or 1), 1)
 
 
+def linear_decay(spent: float, over_last: float, final: float) -> float:
+    """A factor of 1, which falls to `final` over the last share of a budget."""
+    return final + (1 - final) * min(max(1 - spent, 0) / over_last, 1)
+
+
 class Budget:
     """The meter of a running algorithm. The environments count their own steps on it."""
 

@@ -50,6 +50,5 @@ class InRounds(Algorithm):
                 if team.leads() and (last or seconds - written >= _CHECKPOINT_SECONDS):
                     # The policy goes first: a checkpoint that says the run is over then always has its policy.
                     run_folder.write_arrays(POLICY, learner.policy())
-                    spent = {"seconds": np.array(budget.seconds), "steps": np.array(budget.steps)}
-                    run_folder.write_arrays(CHECKPOINT, learner.save() | spent)
+                    run_folder.write_checkpoint(learner.save(), budget.seconds, budget.steps)
                     written = seconds

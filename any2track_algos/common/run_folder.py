@@ -148,6 +148,14 @@ class RunFolder:
         arrays = {key: np.asarray(array, order="C") for key, array in arrays.items()}
         replace_file(self.path / name, safetensors.numpy.save(arrays | {_CHECKSUM: np.array(_checksum(arrays))}))
 
+    def write_checkpoint(self, arrays: Arrays, seconds: float, steps: int) -> None:
+        self.write_arrays(CHECKPOINT, arrays | {"seconds": np.array(float(seconds)), "steps": np.array(steps)})
+
+    def spent(self) -> tuple[float, int]:
+        """The seconds and steps up to the last checkpoint."""
+        saved = self.read_arrays(CHECKPOINT) if self.has(CHECKPOINT) else {}
+        return float(saved.get("seconds", 0)), int(saved.get("steps", 0))
+
 
 def _checksum(arrays: Arrays) -> int:
     """Safetensors notices a cut-off file, but not changed bytes."""

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from any2track_algos.deploy.stream import Playback, Stream
-from any2track_algos.plugins import TrainedPolicy, load_policy
+from any2track_algos.trained import TrainedPolicy, load_policy
 from any2track_envs.motion.clip import Motion, standing_pose
 from any2track_envs.player import Player
 from any2track_envs.robot import CONTROL_DT, DEFAULT_POSE, JOINT_NAMES, KD, KP, NUM_JOINTS, TORQUE_LIMIT

@@ -15,7 +15,7 @@ from any2track_algos.common.mlp_policy import Mlp, MlpPolicy
 from any2track_algos.common.storage import replace_file
 from any2track_algos.deploy.controller import load_deployable
 from any2track_algos.deploy.onnx_policy import INPUTS, METADATA_KEY, OUTPUTS, SUFFIX, Metadata, OnnxPolicy
-from any2track_algos.plugins import TrainedPolicy
+from any2track_algos.trained import TrainedPolicy
 from any2track_envs.env import TrackingEnv
 from any2track_envs.player import Player
 

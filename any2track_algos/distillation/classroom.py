@@ -9,7 +9,7 @@ from any2track_algos.common.budget import Budget
 from any2track_algos.common.layout import Layout
 from any2track_algos.common.training_envs import TrainingEnvs
 from any2track_algos.distillation.teachers import Teacher
-from any2track_algos.plugins import load_policy
+from any2track_algos.trained import load_policy
 from any2track_envs.core import Episodes, Outcome
 from any2track_envs.motion.sampling import StartSampler
 from any2track_envs.motion.variations import original_name

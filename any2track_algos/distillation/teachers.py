@@ -7,8 +7,6 @@ from math import ceil
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from any2track_algos.common.budget import Budget, Limit
 from any2track_algos.common.layout import FRAME_TERM
 from any2track_algos.common.run_folder import CHECKPOINT, POLICY, RunFolder
@@ -21,7 +19,8 @@ from any2track_algos.matrix.local import LocalSlot
 from any2track_algos.matrix.runner import run_cells
 from any2track_algos.matrix.split import chosen_clips
 from any2track_algos.planning import choose_settings, plan_run
-from any2track_algos.plugins import find_algorithm, load_policy
+from any2track_algos.plugins import find_algorithm
+from any2track_algos.trained import load_policy
 from any2track_envs.config import Config
 from any2track_envs.core import registering_modules
 from any2track_envs.validation import Settings, within
@@ -119,7 +118,7 @@ class TeacherTraining:
         if undone := [cell for cell in cells if not cell.is_done(self._root)]:
             runs, limit = [RunFolder(self._root / cell.path / RUN) for cell in undone], self._budget.limit
             if limit.minutes:
-                spent = sum(float(run.read_arrays(CHECKPOINT)["seconds"]) for run in runs if run.has(CHECKPOINT))
+                spent = sum(run.spent()[0] for run in runs)
                 left = last * limit.minutes - (self._budget.seconds - spent / jobs) / 60
                 each = Limit(minutes=max(left / ceil(len(undone) / jobs), _LEAST_MINUTES))
             else:
@@ -141,11 +140,11 @@ class TeacherTraining:
             run.write_plan(plan.replace(budget=limit, settings=plan.settings | {"device": arguments["device"]}))
         elif self._common_share and self.start:
             plan, _ = plan_run(self._student.teacher, chosen_clips(self._motions, cell.clips), arguments, stored=None)
-            saved = RunFolder(self.start).read_arrays(CHECKPOINT) | {"seconds": np.array(0.0), "steps": np.array(0)}
+            saved = RunFolder(self.start).read_arrays(CHECKPOINT)
             saved.pop("failures", None)
             run.path.mkdir(parents=True, exist_ok=True)
             run.write_plan(plan)
-            run.write_arrays(CHECKPOINT, saved | _gentler(saved))
+            run.write_checkpoint(saved | _gentler(saved), seconds=0, steps=0)
 
     def _run_cells(self, cells: list[Any], jobs: int, steps: int, undone_share: float, last: float) -> None:
         budget = self._budget
@@ -168,7 +167,7 @@ class TeacherTraining:
         budget, limit = self._budget, self._budget.limit
         seconds = min(budget.seconds, 60 * last * limit.minutes - 2) if limit.minutes else budget.seconds
         steps = min(budget.steps, int(last * limit.steps)) if limit.steps else budget.steps
-        self._run.write_arrays(CHECKPOINT, {"seconds": np.array(seconds), "steps": np.array(steps)})
+        self._run.write_checkpoint({}, seconds, steps)
 
 
 def _gentler(values: dict[str, Any]) -> dict[str, Any]:

@@ -11,8 +11,7 @@ from pathlib import Path
 
 _OWN = ("any2track_algos", "any2track_envs", "any2track_robots")
 # Parts of any2track_algos that cannot change a cell's result, so that editing them keeps finished cells.
-_BYSTANDERS = ("baseline.py", "bench/", "cli/", "deploy/", "matrix/", "report/")
-_WORK = "matrix/work.py"
+_BYSTANDERS = "cli/", "deploy/", "gate.py", "matrix/cluster.py", "matrix/plan.py", "report/", "timing/"
 _LIBRARIES = "gymnasium mujoco numba numpy opensimplex sb3-contrib scipy stable-baselines3 torch"
 
 _distributions = cache(packages_distributions)
@@ -88,4 +87,4 @@ def _sources(package: str) -> dict[str, Path]:
         for path in ([root] if root.is_file() else [*root.rglob("*.py"), *root.rglob("*.xml")])
     }
     skipped = _BYSTANDERS if package == "any2track_algos" else ()
-    return {name: found[name] for name in sorted(found) if name == _WORK or not name.startswith(skipped)}
+    return {name: found[name] for name in sorted(found) if not name.startswith(skipped)}

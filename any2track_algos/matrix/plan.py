@@ -58,7 +58,8 @@ class _Recipe:
 
     def check_starts_from(self, base: "_Recipe") -> None:
         theirs = dict(base.config) | dict(base.algorithm.settings)
-        for name in self.settings.keys() & {*TRACKERS_TASK, "policy_widths"}:
+        shared = {*TRACKERS_TASK, "policy_widths"} | (set() if theirs["mirrored"] else {"mirrored"})
+        for name in self.settings.keys() & shared:
             if (tuple(given) if isinstance(given := self.settings[name], list) else given) != theirs[name]:
                 raise ValueError(f"{name} must be the base's; set it in [training], or give this method base = false")
 

@@ -11,7 +11,7 @@ from any2track_algos.common.budget import Limit
 from any2track_algos.conditions import TABLE_V_CONDITIONS, Condition, checked_condition, checked_conditions
 from any2track_envs.config import Config
 from any2track_envs.evaluation.run import MAX_TRIALS
-from any2track_envs.motion.loading import relative_to_file
+from any2track_envs.motion.sources import relative_to_file
 from any2track_envs.validation import Settings, within
 
 BENCHMARKS = Path(str(files("any2track_benchmarks")))

@@ -16,7 +16,8 @@ from any2track_algos.conditions import DISTURBANCE_SETTINGS
 from any2track_algos.matrix.cell import ERROR, PROGRESS, RUN, STOPPED, Cell
 from any2track_algos.matrix.code_version import code_version
 from any2track_algos.matrix.split import chosen_clips
-from any2track_algos.plugins import find_algorithm, import_plugin, load_policy
+from any2track_algos.plugins import find_algorithm, import_plugin
+from any2track_algos.trained import load_policy
 from any2track_algos.training import train
 from any2track_envs.config import Config
 from any2track_envs.evaluation.run import evaluate

@@ -43,10 +43,10 @@ def measured_lines(summary: Summary) -> list[Line]:
     for condition, metric in columns(summary):
         scores = [method["scores"].get(condition, {}).get(metric) for method in summary["methods"].values()]
         entries = [Entry(metric, score["mean"], score["interval"]) if score else Entry(metric) for score in scores]
-        shown = {entry.value for entry in entries if entry.mean is not None}
+        shown = {e.value for line, e in zip(lines, entries, strict=True) if e.mean is not None and not line.oracle}
         best = (max if metric == "sr" else min)(shown, key=float) if len(shown) > 1 else None
         for line, entry in zip(lines, entries, strict=True):
-            line.entries.append(entry._replace(best=entry.value == best))
+            line.entries.append(entry._replace(best=entry.value == best and not line.oracle))
     return lines
 
 
@@ -77,7 +77,7 @@ def notes(summary: Summary) -> list[str]:
         who = "every method" if len(started) == len(methods) else ", ".join(started)
         lines.append(f"For {who}, {summary['base_share']:.0%} of that went to a shared, undisturbed base tracker.")
     if any(method["oracle"] for method in methods.values()):
-        lines.append("An oracle reads values that no robot measures.")
+        lines.append("An oracle reads values that no robot measures, so it is never marked as the best.")
     resumed = [f"{name}, seed {run['seed']}" for name in methods for run in methods[name]["runs"] if run["resumed"]]
     if resumed:
         lines.append(f"Interrupted and resumed, which costs a run its stored experience, were {'; '.join(resumed)}.")

@@ -21,17 +21,10 @@ def html(summary: Summary) -> str:
         notes=layout.notes(summary),
         paper_notes=layout.paper_notes(summary),
         differences=_both_ways(summary),
-        category_trials=_category_trials(summary),
         settings=json.dumps(summary["matrix"], indent=1, ensure_ascii=False),
         learning_curves=figures.learning_curves(summary),
         strength_curves=figures.strength_curves(summary) if summary["matrix"]["sweeps"] else None,
     )
-
-
-def _category_trials(summary: Summary) -> dict[str, int]:
-    """They are the same for every method and condition."""
-    tables = [table for method in summary["methods"].values() for table in method["sr_by_category"].values()]
-    return {name: score["trials"] for table in tables[:1] for name, score in table.items()}
 
 
 def _both_ways(summary: Summary) -> dict[tuple[str, ...], dict[str, Any]]:

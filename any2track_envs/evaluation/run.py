@@ -71,7 +71,10 @@ def trial_config(env: str, seed: int, task: Task, settings: Mapping[str, Any]) -
     if fixed := [name for name in PROTOCOL if name in settings]:
         raise ValueError(f"{fixed[0]} is fixed at {PROTOCOL[fixed[0]]} by the evaluation protocol")
     # Training's map is number 0 by default, so evaluation meets other ground.
-    return Config(**preset(env), **PROTOCOL, terrain_seed=seed + 1).with_task(task).replace(**settings)
+    config = Config(**preset(env), **PROTOCOL, terrain_seed=seed + 1).with_task(task).replace(**settings)
+    if "terrain_shape" in settings and "terrain_height" not in settings and not config.terrain_height:
+        warnings.warn(f"the ground of {env} is flat, whatever its terrain_shape; give a terrain_height", stacklevel=1)
+    return config
 
 
 class TrialRun:

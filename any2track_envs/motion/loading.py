@@ -1,11 +1,9 @@
-"""Finding and reading motion files."""
+"""Reading motion files."""
 
-import glob
 import hashlib
 import os
 import warnings
 from collections.abc import Collection, Iterable
-from importlib.resources import files
 from pathlib import Path
 from typing import NamedTuple, TypeAlias
 
@@ -14,15 +12,13 @@ import numpy as np
 from any2track_envs.motion import pack
 from any2track_envs.motion.clip import Motion, check_poses, check_rate, floor_gap
 from any2track_envs.motion.conventions import Reading, choose_rate, choose_reading
-from any2track_envs.motion.datasets import DATASETS, fetched
 from any2track_envs.motion.formats.by_content import READERS
 from any2track_envs.motion.recording import Recording, UnknownFormatError
+from any2track_envs.motion.sources import BUILTIN, SUFFIXES, find_motion_files
 from any2track_envs.validation import within
 
 MotionSource: TypeAlias = "str | os.PathLike[str] | Motion | Iterable[MotionSource] | None"
 
-BUILTIN = "builtin"
-_SUFFIXES = (*READERS, pack.SUFFIX)
 _MAX_FILE_BYTES = 2**29
 _MAX_FLOOR_GAP = 0.04  # m
 
@@ -67,7 +63,7 @@ def read_file(
     skip_bad_clips: bool = False,
 ) -> list[Detected]:
     """Unless the file is read `alone`, what is given may be meant for others, and yields to its name and data."""
-    check_file(path, _SUFFIXES)
+    check_file(path, SUFFIXES)
     if path.suffix.lower() == pack.SUFFIX:
         reading = Reading("wxyz", "mujoco")
         return [Detected(clip, "Any2Track pack", reading, clip.fps, "the file") for clip in pack.Pack(path).motions]
@@ -82,7 +78,7 @@ def read_file(
                 reading = choose_reading(recording, rate, quaternion, joint_order, insist=alone)
                 motion = Motion(reading.of(recording.poses), rate, name)
         except ValueError as error:
-            if not skip_bad_clips or len(recordings) == 1:
+            if not skip_bad_clips or (recording is recordings[-1] and not found):
                 raise
             warnings.warn(f"skipped {error}", stacklevel=3)
             continue
@@ -154,19 +150,6 @@ def _parts(source: MotionSource) -> list[Path | Motion]:
     return parts
 
 
-def is_name(source: object, folder: Path = Path()) -> bool:
-    """Whether it stands for the built-in clips, or for a data set that no path in `folder` is called like."""
-    return source == BUILTIN or (
-        isinstance(source, str) and source.lower() in DATASETS and not (folder / source).exists()
-    )
-
-
-def find_motion_files(source: str | os.PathLike[str]) -> list[Path]:
-    if is_name(source):
-        source = str(files("any2track_motions")) if source == BUILTIN else fetched(str(source).lower())
-    return find_files(source, _SUFFIXES)
-
-
 def fingerprint(motions: Iterable[Motion]) -> str:
     """Changes with the clips' names, order and poses, but not with another processor's rounding."""
     digest = hashlib.sha256()
@@ -174,26 +157,3 @@ def fingerprint(motions: Iterable[Motion]) -> str:
         digest.update(repr((motion.name, len(motion))).encode())
         digest.update(np.rint(motion.qpos * 2**20).astype("<i8").tobytes())
     return digest.hexdigest()[:16]
-
-
-def relative_to_file(file: Path, sources: Iterable[str]) -> list[str]:
-    """The motions that a file names, whose relative paths start at that file's folder."""
-    return [
-        source if is_name(source, file.parent) else str(file.parent / Path(source).expanduser()) for source in sources
-    ]
-
-
-def find_files(source: str | os.PathLike[str], suffixes: Collection[str]) -> list[Path]:
-    if not os.fspath(source):
-        raise ValueError("the path of the motions is empty")
-    path = Path(source).expanduser()
-    if path.is_file():
-        return [path]
-    pattern = str(Path(glob.escape(str(path)), "**", "*") if path.is_dir() else path)
-    matches = sorted(map(Path, glob.glob(pattern, recursive=True)))  # noqa: PTH207, Path.glob takes no absolute pattern
-    if not matches and not path.is_dir():
-        raise FileNotFoundError(f"no such file or folder of motions: {path}")
-    found = [match for match in matches if match.suffix.lower() in suffixes and match.is_file()]
-    if not found:
-        raise FileNotFoundError(f"no motion files ({', '.join(suffixes)}) in {path}")
-    return found

@@ -6,14 +6,12 @@ import numpy as np
 from scipy.ndimage import gaussian_filter1d
 
 from any2track_envs.motion.clip import Motion, posed
-from any2track_envs.robot import CONTROL_HZ, JOINT_RANGE, mirror_joints
+from any2track_envs.robot import ARM_JOINTS, CONTROL_HZ, JOINT_RANGE, LEG_JOINTS, mirror_joints
 
 _MARK = "_varied"
 _PIECE_FRAMES = 10 * CONTROL_HZ
 _SPEED, _LEG_AMPLITUDE, _UPPER_AMPLITUDE = (0.8, 1.2), (0.75, 1.1), (0.5, 1.5)
 _STANDING_SHARE = 0.15
-_LEGS = 12  # joints
-_ARMS = 7 + _LEGS + 3  # the first column of a pose that belongs to an arm
 _UPRIGHT = 0.5  # m; with the pelvis lower, hands and knees may bear weight, and have to stay where they are
 _FLAT_SOLES, _CALM_ROOT = 0.03, 0.1  # m of spread in height, and m/s
 
@@ -49,7 +47,7 @@ def mirrored(poses: np.ndarray) -> np.ndarray:
 def scaled(poses: np.ndarray, legs: float, upper_body: float) -> np.ndarray:
     """Swing the joints less or more about their means. Travel follows the legs, and the feet keep their clearance."""
     changed, mean = poses.copy(), poses[:, 7:].mean(axis=0)
-    factors = np.where(np.arange(len(mean)) < _LEGS, legs, upper_body)
+    factors = np.where(np.arange(len(mean)) < LEG_JOINTS.stop, legs, upper_body)
     changed[:, 7:] = np.clip(mean + factors * (poses[:, 7:] - mean), *JOINT_RANGE.T)
     changed[:, :2] *= legs
     lift = posed(poses).feet_height.min(axis=1) - posed(changed).feet_height.min(axis=1)
@@ -61,7 +59,7 @@ def standing(stance: np.ndarray, poses: np.ndarray, moving_arms: bool) -> np.nda
     """Hold one `stance` for as long as `poses` last. The arms may still follow those."""
     held = np.tile(stance, (len(poses), 1))
     if moving_arms:
-        held[:, _ARMS:] = poses[:, _ARMS:]
+        held[:, 7:][:, ARM_JOINTS] = poses[:, 7:][:, ARM_JOINTS]
     return held
 
 

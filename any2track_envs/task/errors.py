@@ -3,7 +3,7 @@
 import numpy as np
 
 from any2track_envs.robot import ANKLES, HANDS, SHOULDERS
-from any2track_envs.state import Array, Sensed, State
+from any2track_envs.state import Array, Sensed, State, world_axes
 
 _NUDGE_SECONDS = 0.01
 
@@ -33,10 +33,8 @@ def ground_velocity(body: State) -> Array:
 
 def world_link_offsets(robot: State, reference: State, drift: Array) -> Array:
     """From each link to the reference's, (N, 30, 3), where they are in the world. The axes are the robot's pelvis's."""
-    xp = robot.xp
-    mine, goal = (xp.stack([body.heading, body.leftward, -body.gravity], axis=1) for body in (robot, reference))
-    root = xp.concatenate([-drift, reference.height - robot.height], axis=1)
-    return (reference.pose.links @ goal.mT + root[:, None]) @ mine - robot.pose.links
+    root = robot.xp.concatenate([-drift, reference.height - robot.height], axis=1)
+    return (reference.pose.links @ world_axes(reference).mT + root[:, None]) @ world_axes(robot) - robot.pose.links
 
 
 def head_and_hands(robot: Sensed, links: Array) -> Array:

@@ -6,7 +6,7 @@ from typing import Any, Generic, TypeVar
 
 from any2track_envs.kinematics import NUM_SOLE_POINTS
 from any2track_envs.registry import Registry
-from any2track_envs.robot import ANKLES, CONTROL_DT, DEFAULT_POSE, KEY_POINTS, LIMBS
+from any2track_envs.robot import ANKLES, CONTROL_DT, DEFAULT_POSE, KEY_POINTS, LEG_JOINTS, LIMBS
 from any2track_envs.state import Array, Reference, Sensed, State
 from any2track_envs.task.errors import (
     ankle_velocities,
@@ -24,7 +24,6 @@ SPEED_SCALE = 0.05  # brings rad/s near 1
 SOON, LATER, FAR = 5, 12, 30  # how far the previews look, in frames
 MAX_LOOKAHEAD = FAR
 _MOVE_SCALE = 10.0  # brings a step's movement, in m, near the size of an error
-_LEGS = slice(0, 12)
 
 
 @dataclass
@@ -53,7 +52,9 @@ def goal_root(view: View[Sensed], ahead: int = 1) -> list[Array]:
 
 
 def goal_preview(view: View[Sensed]) -> list[Array]:
-    return [p for ahead in (SOON, LATER) for p in (*goal_root(view, ahead), view.reference(ahead).joint_pos[:, _LEGS])]
+    return [
+        p for ahead in (SOON, LATER) for p in (*goal_root(view, ahead), view.reference(ahead).joint_pos[:, LEG_JOINTS])
+    ]
 
 
 def feet_motion(view: View[Sensed]) -> list[Array]:

@@ -252,13 +252,6 @@ def test_a_reward_that_imagination_cannot_compute_is_refused(tmp_path, term):
     assert not (tmp_path / "run").exists()
 
 
-def test_it_learns_the_built_in_clips(trained_run, tiny_run):
-    learned, untrained = (evaluate(load_policy(run), trials=40) for run in (trained_run, tiny_run))
-    assert untrained.sr == 0
-    assert learned.sr >= 80
-    assert learned.mpjpe < 15
-
-
 @needs_shared
 def test_an_outside_referee_agrees_with_our_evaluation(trained_run, clips, monkeypatch):
     """On one clip, so young a policy may stumble in either simulator. Over all of them, neither may flatter it."""

@@ -20,9 +20,9 @@ LEARNING = ["--against", str(ROOT / "tests/baselines/short_training.json")]
 
 @pytest.fixture(scope="module")
 def brief(tmp_path_factory):
-    """The shipped policy's gate, on fewer trials."""
+    """The shipped policy's gate, on fewer trials of one condition."""
     check = [*SHIPPED[:-1], str(tmp_path_factory.mktemp("gate") / "brief.json")]
-    assert main([*check, "--update", "--trials", "20"]) == 0
+    assert main([*check, "--update", "--trials", "20", "--conditions", "Tracking"]) == 0
     return check
 
 

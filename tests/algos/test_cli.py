@@ -1,5 +1,6 @@
 import json
 import sys
+from functools import partial
 
 import pytest
 
@@ -22,26 +23,10 @@ def test_a_clips_name_stays_text_in_the_table(tiny_run, clips, tmp_path, capsys)
     assert "[red]hop:smile:" in capsys.readouterr().out
 
 
-def test_the_speed_benchmark_reports_each_figure(tiny_run, capsys):
-    peer = f"{sys.executable} -c 'print(100)'"
-    assert (
-        main(
-            [
-                "bench",
-                "speed",
-                "--num-envs",
-                "8",
-                "--seconds",
-                "0.1",
-                "--peer",
-                peer,
-                "--policy",
-                str(tiny_run),
-                "--json",
-            ]
-        )
-        == 0
-    )
+def test_the_speed_benchmark_reports_each_figure(tiny_run, capsys, monkeypatch):
+    monkeypatch.setattr("any2track_algos.timing.policies.evaluate", partial(evaluate, trials=4))
+    sizes, peer = ["--num-envs", "8", "--seconds", "0.1"], f"{sys.executable} -c 'print(100)'"
+    assert main(["bench", "speed", *sizes, "--peer", peer, "--policy", str(tiny_run), "--json"]) == 0
     figures = {figure["name"]: figure["value"] for figure in json.loads(capsys.readouterr().out)["figures"]}
     shares = [value for name, value in figures.items() if name.endswith("share of that speed")]
     assert len(shares) == 6 and min(shares) > 0
@@ -95,6 +80,7 @@ def test_help(words, capsys):
         ("train bptt --resume", "--out"),
         ("train bptt --resume --out nowhere", "no such run folder: nowhere"),
         ("eval .", "not a run folder"),
+        ("play --clip 10", "clip index 10 is outside 0 to 9"),
         ("demo --trials 0", "trials must be"),
     ],
 )

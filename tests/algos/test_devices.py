@@ -7,9 +7,11 @@ import torch
 from any2track_algos import train
 from any2track_algos.common.course import Course
 from any2track_algos.common.history import HISTORY_STEPS
+from any2track_algos.method import Method
 from any2track_algos.optimizers.bptt.imagination import Imagination
 from any2track_algos.optimizers.bptt.senses import Past
 from any2track_algos.optimizers.bptt.tensor_kinematics import InTorch, pose_of
+from any2track_algos.optimizers.choice import settings_class
 from any2track_algos.planning import choose_settings, plan_run
 from any2track_algos.plugins import find_algorithm
 from any2track_envs.core import Episodes
@@ -66,6 +68,17 @@ def test_a_gpu_is_the_default_with_larger_sizes_and_a_run_may_leave_it(monkeypat
     assert on_gpu.settings["policy_batch"] > on_cpu.settings["policy_batch"]
     assert plan_run("bptt", None, {}, on_cpu)[0] == on_cpu
     assert plan_run("bptt", None, {"device": "cpu"}, on_gpu)[0].settings == on_gpu.settings | {"device": "cpu"}
+
+
+def test_a_methods_own_defaults_hold_on_a_gpu():
+    class Narrow(Method):
+        class Settings(Method.Settings):
+            policy_widths: tuple[int, ...] = (8,)
+
+        optimizer_defaults = {"policy_batch": 4}  # noqa: RUF012
+
+    sizes = settings_class(Narrow, "bptt").on_gpu
+    assert "num_envs" in sizes and not sizes.keys() & {"policy_widths", "policy_batch"}
 
 
 def test_a_missing_gpu_is_named_before_anything_is_written(tmp_path, monkeypatch):

@@ -1,6 +1,7 @@
 """Teachers, DAgger, and the methods of Table IV."""
 
 import json
+import runpy
 import shutil
 import signal
 import time
@@ -16,13 +17,21 @@ from any2track_algos.common.training_envs import TrainingEnvs
 from any2track_algos.distillation.dagger import DaggerLearner
 from any2track_algos.distillation.teachers import Teacher, read_teachers
 from any2track_algos.exbody2 import clip_errors
+from any2track_algos.matrix.local import LocalSlot
+from any2track_algos.matrix.work import CellWorker
 from any2track_algos.planning import choose_settings
 from any2track_algos.plugins import find_algorithm
 from any2track_envs import Motion, Task, evaluate
 from any2track_envs.motion.library import Library
-from tests.helpers import TINY, TINY_PPO, lying, make_vec, standing
+from tests.helpers import ROOT, TINY, TINY_PPO, lying, make_vec, standing
 
 SMALL = TINY_PPO | {"distill_batch": 32}
+
+
+@pytest.fixture
+def in_process(monkeypatch):
+    """Spares each teacher a process, and its import of torch."""
+    monkeypatch.setattr(LocalSlot, "run", lambda slot, cell, root: CellWorker(slot._motions).perform(cell, root))
 
 
 def constant_teacher(run, folder, action):
@@ -52,7 +61,7 @@ def test_the_student_learns_each_teachers_action_on_that_teachers_clips(tiny_run
         np.testing.assert_allclose(np.tanh(student.tracker.to_plain()(observations)), action, atol=0.04)
 
 
-def test_anytracker_stops_resumes_and_is_a_base_for_any2track(clips, tmp_path):
+def test_anytracker_stops_resumes_and_is_a_base_for_any2track(clips, tmp_path, monkeypatch, capsys):
     motions, run = [clips[name] for name in ("walk", "wave", "squat")], tmp_path / "run"
     (file := tmp_path / "clusters.toml").write_text(
         '[clusters]\n"../legs" = ["walk", "squat", "gone"]\narms = ["wave"]'
@@ -89,6 +98,11 @@ def test_anytracker_stops_resumes_and_is_a_base_for_any2track(clips, tmp_path):
         RunFolder(path).read_arrays(CHECKPOINT) for path in (run / "teachers/common/run", teachers["arms"].run)
     )
     assert after["rounds"] > before["rounds"]
+
+    monkeypatch.setattr("sys.argv", ["specialists", str(run), "builtin"])
+    monkeypatch.setattr("any2track_envs.evaluate", lambda *given, trials: evaluate(*given, trials=1))
+    runpy.run_path(str(ROOT / "examples/specialists.py"))
+    assert [line.split(":")[0] for line in capsys.readouterr().out.splitlines()[-2:]] == ["../legs", "arms"]
 
     adapted = train("any2track", motions, out=tmp_path / "adapted", init=run, steps=1, num_envs=8, rollout_steps=2)
     observations, _ = make_vec(4, task=load_policy(adapted).task).reset(seed=0)
@@ -129,14 +143,14 @@ def test_absolute_actions_start_from_the_pose_that_the_robot_is_in(clips):
     np.testing.assert_allclose(envs.episodes.last_target[0], clips["squat"].qpos[100, 7:], atol=1e-6)
 
 
-def test_omnih2o_is_an_oracle_and_no_robot_may_run_it(clips, tmp_path):
+def test_omnih2o_is_an_oracle_and_no_robot_may_run_it(clips, tmp_path, in_process):
     run = train("omnih2o", clips["walk"], out=tmp_path / "run", steps=1500, goal="world_head_and_hands", **SMALL)
     assert evaluate(load_policy(run), clips["jump"], trials=1).protocol["oracle"]
     with pytest.raises(ValueError, match="oracle"):
         Controller(run)
 
 
-def test_exbody2_drops_what_its_teacher_cannot_do_and_needs_nothing_privileged(tmp_path):
+def test_exbody2_drops_what_its_teacher_cannot_do_and_needs_nothing_privileged(tmp_path, in_process):
     impossible = standing(101)
     impossible[:, 7:] = 3  # far past every joint's limit
     motions = [Motion(impossible, name="impossible"), Motion(standing(101), name="standing")]

@@ -62,8 +62,7 @@ def test_rmas_first_stage_is_an_oracle_that_the_second_leaves_alone():
     assert all(map(torch.equal, first, map(weights, (method.tracker, method.ear, method.teacher))))
 
 
-@pytest.mark.parametrize("mirrored", [True, False])
-@pytest.mark.parametrize("name", ["any2track", "any2track-no-world-model"])
+@pytest.mark.parametrize(("name", "mirrored"), [("any2track", True), ("any2track-no-world-model", False)])
 def test_the_adapter_changes_nothing_at_first_and_the_base_never_moves(name, mirrored):
     learner, budget = toy_learner(name, 14_000, mirrored=mirrored)
     method, goals, embeddings = learner.method, torch.randn(50, 1), torch.randn(50, 4)

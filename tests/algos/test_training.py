@@ -39,12 +39,13 @@ def test_a_run_holds_its_full_settings_versions_and_curves(tiny_run):
     assert EventAccumulator(str(tiny_run)).Reload().Scalars("train/model_loss")[-1].step >= 2400
 
 
-def test_a_seed_and_a_step_budget_repeat_exactly_in_two_processes(tmp_path, monkeypatch):
+def test_a_seed_and_a_step_budget_repeat_exactly_in_two_processes(tiny_run, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    assert contents(train("bptt", like=tiny_run, device="cpu", seed=1))[POLICY] != contents(tiny_run)[POLICY]
     monkeypatch.setattr("any2track_algos.optimizers.bptt.learner.usable_cores", lambda: 2)
-    first, same, other = (train("bptt", steps=2400, seed=seed, **TINY) for seed in (0, 0, 1))
-    assert same != other and same.parent.name == "runs"
-    assert contents(same)[POLICY] == contents(first)[POLICY] != contents(other)[POLICY]
+    first, same = (train("bptt", steps=2400, **TINY) for _ in range(2))
+    assert same != first and same.parent.name == "runs"
+    assert contents(same)[POLICY] == contents(first)[POLICY]
 
 
 def test_another_run_is_never_overwritten(run):
@@ -75,7 +76,7 @@ def test_a_run_that_was_killed_before_its_first_checkpoint_starts_over(run):
     assert contents(run)[POLICY] == policy
 
 
-@pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
+@pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGKILL])
 def test_a_stopped_run_goes_on_from_its_checkpoint(tmp_path, how):
     command = [sys.executable, "-m", "any2track_algos.cli", "train", "bptt", "--out", tmp_path, *flags(TINY)]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, start_new_session=True) as process:
@@ -99,6 +100,12 @@ def test_a_stopped_run_goes_on_from_its_checkpoint(tmp_path, how):
     assert after["seconds"] > before["seconds"]
     for weights in ("actor.tracker.weights.0", "model.network.weights.0"):
         np.testing.assert_allclose(after[weights], before[weights], atol=0.02)
+
+
+def test_a_schedulers_sigterm_saves_like_ctrl_c(tmp_path):
+    with pytest.raises(KeyboardInterrupt, match="--resume"):
+        train("bptt", out=tmp_path, report=lambda _: signal.raise_signal(signal.SIGTERM), **TINY)
+    assert checkpoint(tmp_path)["rounds"] == 1
 
 
 def test_a_full_disk_loses_no_checkpoint():

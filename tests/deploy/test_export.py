@@ -15,7 +15,8 @@ from any2track_algos.cli.main import main
 from any2track_algos.common.method_policy import MethodPolicy
 from any2track_algos.deploy.stream import Stream
 from any2track_algos.planning import choose_settings
-from any2track_algos.plugins import TrainedPolicy, find_algorithm
+from any2track_algos.plugins import find_algorithm
+from any2track_algos.trained import TrainedPolicy
 from any2track_envs import Motion, robot
 from tests.helpers import ROOT, TINY_PPO, make
 

@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
 from any2track_algos.report import page, tables
+from any2track_algos.report.layout import measured_lines
 from any2track_algos.report.summary import summarise
 from any2track_envs.evaluation.metrics import ERRORS
 from tests.matrix.helpers import lean, planned
@@ -75,6 +76,20 @@ def test_pairing_finds_a_difference_that_the_intervals_hide(here):
     }
     difference = page._both_ways(summary)["Tracking", "mpjpe", HOSTILE, "ppo"]
     assert difference["verdict"] == "worse" and 0 < difference["interval"][0] < difference["value"]
+
+
+def test_an_oracle_is_never_the_best(here):
+    summary = made_up(here, "worse")
+    summary["methods"]["ppo"]["oracle"] = True
+    assert [line.entries[0].best for line in measured_lines(summary)] == [False, True, False]
+
+
+def test_each_condition_has_its_own_categories(here):
+    summary = made_up(here, "unseen")
+    for method in summary["methods"].values():
+        method["sr_by_category"]["unseen"] = {"crawl": method["sr_by_category"]["unseen"]["walk"]}
+    texts = Parsed(page.html(summary)).texts
+    assert texts.count("crawl") == texts.count("walk") == 1
 
 
 def test_a_score_that_lacks_a_seed_is_left_out(here):

@@ -121,6 +121,27 @@ def test_a_file_that_was_skipped_at_first_does_not_take_another_s_place(clips, h
     assert [len(motion) for motion in load_motions("out")] == [len(clips["walk"]), len(clips["squat"])]
 
 
+def test_a_clips_place_does_not_depend_on_what_else_the_folder_holds(clips, here):
+    (here / "in/a").mkdir()
+    for place, name in ("a/walk.npz", "walk"), ("walk.npz", "squat"):
+        save_motion(f"in/{place}", clips[name])
+        assert motions("convert", "in", "out") == 0
+        assert len(load_motion(f"out/{place}")) == len(clips[name])
+
+
+def test_a_file_whose_every_clip_is_bad_fails_each_time(clips, capsys):
+    save_motion("in/a.npz", clips["jump"])
+    joblib.dump({name: asap(clips["wave"].qpos[:1]) for name in "xy"}, "in/set.pkl")
+    assert [motions("convert", "in", "out") for _ in range(2)] == [1, 1]
+
+
+def test_an_fps_that_no_file_needs_is_refused(clips, capsys):
+    for name in "a_50hz", "b_50hz":
+        save_motion(f"in/{name}.npz", clips["jump"])
+    assert motions("info", "in", "--fps", "60") == 2
+    assert "leave out --fps" in capsys.readouterr().err
+
+
 def test_a_clip_that_ends_before_the_trim_spares_the_others_in_its_file(clips, here, capsys):
     joblib.dump({"long": asap(clips["walk"].qpos), "short": asap(clips["walk"].qpos[:40])}, "in/both.pkl")
     assert motions("convert", "in", "out", "--trim", "1", "2") == 0

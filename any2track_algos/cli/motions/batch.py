@@ -14,7 +14,8 @@ from typing import Generic, TypeVar
 from threadpoolctl import threadpool_limits
 
 from any2track_algos.cli.display import progress_bar
-from any2track_envs.motion.conventions import JOINT_ORDERS, QUATERNIONS
+from any2track_envs.motion.conventions import JOINT_ORDERS, QUATERNIONS, rate_in_name
+from any2track_envs.motion.sources import find_motion_files
 from any2track_envs.world.simulator import usable_cores
 
 T = TypeVar("T")
@@ -29,10 +30,20 @@ def add_reading_flags(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--joint-order", choices=JOINT_ORDERS, help="likewise")
 
 
+def motion_files(arguments: argparse.Namespace) -> list[Path]:
+    paths = [path for source in arguments.sources for path in find_motion_files(source)]
+    rates = {rate_in_name(path.stem) for path in paths}
+    if arguments.fps and None not in rates and rates != {arguments.fps}:
+        raise ValueError(f"every file's name states its frame rate, and not all as {arguments.fps:g}; leave out --fps")
+    return paths
+
+
 class Batch(Generic[T]):
     """Yields each file with what `work` made of it, in order, and reports the others."""
 
-    def __init__(self, title: str, work: Callable[[Path], T], paths: Sequence[Path]) -> None:
+    def __init__(self, title: str, work: Callable[[Path], T], paths: Sequence[Path], alone: bool) -> None:
+        """The error of a file that was given `alone` is raised."""
+        self._alone = alone
         self._title, self._attempt, self._paths = title, partial(_attempt, work), paths
         self.failures = 0
 
@@ -44,7 +55,7 @@ class Batch(Generic[T]):
                     warnings.warn(note, stacklevel=1)
                 if not isinstance(result, Exception):
                     yield path, result
-                elif len(self._paths) == 1:
+                elif self._alone:
                     raise result
                 else:
                     self.failures += 1

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from any2track_algos.cli.display import print_table
+from any2track_algos.cli.flags import check_unwritten
 from any2track_algos.cli.motions.batch import add_reading_flags
 from any2track_algos.common.storage import replace_file
 from any2track_envs.motion.clusters.captions import verbs_by_clip
@@ -52,6 +53,5 @@ def _checked(arguments: argparse.Namespace) -> Path:
         raise ValueError("--text-model has nothing to read without --captions")
     if (out := arguments.out.expanduser()).suffix.lower() != ".toml":
         raise ValueError(f"OUT is the .toml file to write, got {out}")
-    if out.exists() and not arguments.overwrite:
-        raise FileExistsError(f"{out} exists; choose another OUT, or pass --overwrite")
+    check_unwritten(out, arguments.overwrite)
     return out

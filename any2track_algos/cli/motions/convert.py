@@ -6,10 +6,10 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
 
-from any2track_algos.cli.motions.batch import Batch, add_reading_flags
+from any2track_algos.cli.motions.batch import Batch, add_reading_flags, motion_files
 from any2track_algos.cli.motions.output import Output, add_output_flags
 from any2track_envs.motion.clip import Motion
-from any2track_envs.motion.loading import OffFloorWarning, find_motion_files, read_file
+from any2track_envs.motion.loading import OffFloorWarning, read_file
 from any2track_envs.motion.quality import assess
 from any2track_envs.motion.repair import grounded, trimmed
 from any2track_envs.validation import within
@@ -22,9 +22,9 @@ def run(parser: argparse.ArgumentParser, words: Sequence[str]) -> int:
     parser.add_argument("--ground", action="store_true", help="shift each clip onto the floor, and lift its dips")
     parser.add_argument("--drop-scenes", action="store_true", help="leave out clips that need stairs or a seat")
     arguments = parser.parse_args(words)
-    paths = [path for source in arguments.sources for path in find_motion_files(source)]
+    alone = len(paths := motion_files(arguments)) == 1
     output = Output(arguments, paths)
-    batch = Batch("converting", partial(_mended, arguments, len(paths) == 1), output.unwritten)
+    batch = Batch("converting", partial(_mended, arguments, alone), output.unwritten, alone)
 
     def kept() -> Iterator[tuple[Path, Motion]]:
         for path, clips in batch:

@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from any2track_algos.cli.display import print_table
-from any2track_algos.cli.motions.batch import Batch, add_reading_flags
-from any2track_envs.motion.loading import OffFloorWarning, find_motion_files, read_file
+from any2track_algos.cli.motions.batch import Batch, add_reading_flags, motion_files
+from any2track_envs.motion.loading import OffFloorWarning, read_file
 from any2track_envs.motion.quality import assess
 
 _CAPTION = (
@@ -24,8 +24,8 @@ def run(parser: argparse.ArgumentParser, words: Sequence[str]) -> int:
     add_reading_flags(parser)
     parser.add_argument("--json", action="store_true", help="print JSON, in m, s and shares, in place of the table")
     arguments = parser.parse_args(words)
-    paths = [path for source in arguments.sources for path in find_motion_files(source)]
-    batch = Batch("reading", partial(_describe, arguments, len(paths) == 1), paths)
+    alone = len(paths := motion_files(arguments)) == 1
+    batch = Batch("reading", partial(_describe, arguments, alone), paths, alone)
     clips = [clip for _, described in batch for clip in described]
     if arguments.json:
         print(json.dumps({"format": 1, "clips": clips}))

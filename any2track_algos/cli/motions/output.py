@@ -4,7 +4,8 @@ import argparse
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from any2track_algos.cli.motions.mirror import Mirror
+from any2track_algos.cli.flags import check_unwritten
+from any2track_algos.cli.motions.folder_layout import FolderLayout
 from any2track_envs.motion import pack
 from any2track_envs.motion.clip import Motion
 from any2track_envs.motion.conventions import LAFAN1_FPS, rate_in_name
@@ -27,8 +28,7 @@ class Output:
         self._suffix = self.path.suffix.lower()
         if self._suffix in _FILES:
             self._check_no_source(self.path)
-            if self.path.exists() and not self._overwrite:
-                raise FileExistsError(f"{self.path} exists; choose another OUT, or pass --overwrite")
+            check_unwritten(self.path, self._overwrite)
         if self._suffix in CLIP_SUFFIXES and len(sources) > 1:
             raise ValueError(
                 f"{self.path} holds one clip; for {len(sources)} files give a folder or a {pack.SUFFIX} file"
@@ -37,12 +37,13 @@ class Output:
             raise ValueError(f"--csv contradicts {self.path}")
         if self._suffix[1:].isalpha() and self._suffix not in _FILES and not self.path.is_dir():
             raise ValueError(f"cannot write {self._suffix} files; OUT is a folder, or ends in {', '.join(_FILES)}")
-        for folder in (Path(source).expanduser().resolve() for source in arguments.sources):
-            if folder.is_dir() and self.path.resolve().is_relative_to(folder):
+        folders = [path for source in arguments.sources if (path := Path(source).expanduser()).is_dir()]
+        for folder in folders:
+            if self.path.resolve().is_relative_to(folder.resolve()):
                 raise ValueError(f"{self.path} is within one of the sources, which would then hold each clip twice")
-        self._mirror = None if self._suffix in _FILES else Mirror(self.path, sources, self._csv)
+        self._layout = None if self._suffix in _FILES else FolderLayout(self.path, sources, folders, self._csv)
         # So the same command goes on after an interruption.
-        kept = self._mirror if not self._overwrite else None
+        kept = self._layout if not self._overwrite else None
         self.unwritten = [source for source in dict.fromkeys(sources) if not (kept and kept.of_file(source).exists())]
         if done := len({*sources}) - len(self.unwritten):
             print(f"Left as they are, since {self.path} already has them: {done} files. --overwrite redoes them.")
@@ -56,9 +57,9 @@ class Output:
             return motion
 
         self.path.parent.mkdir(parents=True, exist_ok=True)
-        if self._mirror:
+        if self._layout:
             for source, motion in clips:
-                self._check_no_source(path := self._mirror.of_clip(source, motion.name))
+                self._check_no_source(path := self._layout.of_clip(source, motion.name))
                 if path.exists() and not self._overwrite:
                     print(f"Left as it is: {path}. --overwrite redoes it.")
                 else:

@@ -6,9 +6,9 @@ from functools import partial
 
 from any2track_algos.cli.motions.batch import Batch
 from any2track_algos.cli.motions.output import Output, add_output_flags
-from any2track_envs.motion.loading import find_files
 from any2track_envs.motion.retarget.human import ROLES
 from any2track_envs.motion.retarget.run import SUFFIXES, retarget
+from any2track_envs.motion.sources import find_files
 from any2track_envs.validation import check_names
 
 
@@ -23,7 +23,7 @@ def run(parser: argparse.ArgumentParser, words: Sequence[str]) -> int:
     joints = dict(pair.partition("=")[::2] for pair in arguments.joints)
     check_names("role", joints, ROLES)
     paths = [path for source in arguments.sources for path in find_files(source, SUFFIXES)]
-    output = Output(arguments, paths)
-    work = partial(retarget, fps=arguments.fps, joints=joints, up=arguments.up, alone=len(paths) == 1)
-    output.write(batch := Batch("retargeting", work, output.unwritten))
+    output, alone = Output(arguments, paths), len(paths) == 1
+    work = partial(retarget, fps=arguments.fps, joints=joints, up=arguments.up, alone=alone)
+    output.write(batch := Batch("retargeting", work, output.unwritten, alone))
     return batch.exit_code()

@@ -30,6 +30,7 @@ from any2track_envs.core import Episodes, Outcome
 from any2track_envs.motion.library import Library
 
 FILL_STEPS = 96  # gathered before anything is fitted
+_REFILL_STEPS = 4 * FILL_STEPS  # on resuming, since experience is not saved
 _SAMPLE_SIZE = 4096
 _WINDOWS_PER_HISTORY = 4  # encoding a history costs more than predicting a window
 _TILT_CAP = 0.5  # a robot that lies the wrong way up is past help, and would crowd out the others
@@ -101,8 +102,7 @@ class Collector:
             load_arrays(self._tensors(), saved)
         if saved and "failures" in saved:  # a branch on other clips has none
             self._episodes.sampler.restore(saved["failures"])
-        # Experience is not saved, so a resumed run gathers more.
-        steps = 0 if self._filled else 4 * FILL_STEPS if saved else FILL_STEPS
+        steps = 0 if self._filled else _REFILL_STEPS if saved else FILL_STEPS
         measures = self._collect(steps) if steps else {}
         return self._report(measures, settings.policy_batch, settings.hard_starts), steps * settings.num_envs
 

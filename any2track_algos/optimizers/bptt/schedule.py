@@ -3,7 +3,8 @@
 from math import ceil
 from typing import Any, NamedTuple, Self
 
-_DECAY_SHARE, _FINAL_RATE = 0.6, 0.05  # rates fall linearly over the last part of the budget
+from any2track_algos.common.budget import linear_decay
+
 _MODEL_RAMP_ROUNDS, _POLICY_RAMP_ROUNDS = 20, 120  # a quick policy would exploit the young model
 _FIRST_SIZE, _FIRST_FORESIGHT = 0.3, 0.5  # where batches and 1 / (1 - discount) start, as shares of their settings
 
@@ -27,7 +28,7 @@ class Round(NamedTuple):
         size, foresight = (1 - (1 - first) * (1 - grown) for first in (_FIRST_SIZE, _FIRST_FORESIGHT))
         foresight = 1 if settings.init else foresight  # a trained tracker would only lose balance by it
         size = size if settings.device == "cpu" else 1  # a CUDA graph has one size, and a small batch saves no time
-        decay = _FINAL_RATE + (1 - _FINAL_RATE) * min(max(1 - spent, 0) / _DECAY_SHARE, 1)
+        decay = linear_decay(spent, over_last=0.6, final=0.05)
 
         def rate_factor(rounds_trained: int, ramp: int) -> float:
             return decay * min(max(rounds_trained, 0) / ramp, 1)

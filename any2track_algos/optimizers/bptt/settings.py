@@ -4,7 +4,7 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
 
-from any2track_algos.common.settings import DeviceSettings, Robots, Widths
+from any2track_algos.common.settings import DeviceSettings, Robots, Share, Widths
 from any2track_envs.config import Task
 
 
@@ -57,7 +57,7 @@ class BpttSettings(DeviceSettings):
     """Steps in an imagined window."""
     hard_starts: Annotated[float, Field(ge=0, le=1)] = 0.6
     """Share of imagined windows that start shortly before a real robot got into trouble."""
-    discount: Annotated[float, Field(gt=0, lt=1)] = 0.982
+    discount: Share = 0.982
     """Per imagined step. A higher one trades accuracy for balance."""
     imagination_noise: NonNegativeFloat = 0.02
     """Standard deviation of the noise on imagined actions."""

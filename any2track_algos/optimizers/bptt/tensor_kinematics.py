@@ -9,7 +9,7 @@ from torch import Tensor
 
 from any2track_algos.common.device import constant
 from any2track_envs import kinematics
-from any2track_envs.kinematics import NUM_KEY_POINTS, NUM_LINKS, POINTS, TREE
+from any2track_envs.kinematics import NUM_CONTACT_POINTS, NUM_LINKS, POINTS, TREE
 
 
 class TensorPose(NamedTuple):
@@ -54,12 +54,14 @@ _LIMBS = np.array([[0] * (max(map(len, _PATHS)) - len(path)) + path for path in 
 # A transform is linear in its joint's cosine and sine.
 _FIXED = (_transforms(0) + _transforms(np.pi)) / 2
 _PARTS = np.stack([_FIXED, _transforms(0) - _FIXED, _transforms(np.pi / 2) - _FIXED])[:, _LIMBS]
-# What is wanted of the frames: the links' origins, the key points, and the joints' axes.
+# What is wanted of the frames: the links' origins, the contact points, and the joints' axes.
 _SITE_LINKS = np.r_[np.arange(NUM_LINKS), POINTS["link"], np.arange(1, NUM_LINKS)]
 _SITE_FRAMES = np.array([_LIMBS.ravel().tolist().index(link) for link in _SITE_LINKS])
 _ORIGINS, _HINGES = np.eye(4)[[3] * NUM_LINKS], np.eye(4)[TREE["axis"][1:]]
-_SITES = np.vstack([_ORIGINS, np.c_[POINTS["offset"], np.ones(NUM_KEY_POINTS)], _HINGES]).astype(np.float32)[:, None]
-_PLACES = NUM_LINKS + NUM_KEY_POINTS
+_SITES = np.vstack([_ORIGINS, np.c_[POINTS["offset"], np.ones(NUM_CONTACT_POINTS)], _HINGES]).astype(np.float32)[
+    :, None
+]
+_PLACES = NUM_LINKS + NUM_CONTACT_POINTS
 _MOVES = np.array([[joint in _path_to(link) for link in _SITE_LINKS[:_PLACES]] for joint in range(1, NUM_LINKS)], "f")
 
 

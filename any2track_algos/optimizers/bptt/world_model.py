@@ -72,7 +72,7 @@ class ExtraInputs(NamedTuple):
 
 
 def features(state: TensorState, target: Tensor, extras: Sequence[Tensor] = (), ground: Tensor | None = None) -> Tensor:
-    """`ground` (N, 21) is its height under each key point, less that under the root."""
+    """`ground` (N, 21) is its height under each contact point, less that under the root."""
     lag = target - state.joint_pos
     effort = nn.functional.hardtanh(state.constant(_KP) * lag - state.constant(_KD) * state.joint_vel)
     clearance = state.height + state.pose.rise

@@ -1,14 +1,14 @@
 """How fast PPO learns from round to round."""
 
+from any2track_algos.common.budget import linear_decay
 from any2track_algos.optimizers.ppo.settings import RolloutSettings
 
-_DECAY_SHARE, _FINAL_FACTOR = 0.5, 0.1  # rates fall linearly over the last part of a stage
 _MOST_CHANGE = 1.3  # of the policy's rate in one round
 _LEAST_RATE, _MOST_RATE = 1e-6, 1e-2
 
 
 def decay(progress: float) -> float:
-    return _FINAL_FACTOR + (1 - _FINAL_FACTOR) * min(max(1 - progress, 0) / _DECAY_SHARE, 1)
+    return linear_decay(progress, over_last=0.5, final=0.1)
 
 
 def adapted_rate(rate: float, kl: float, settings: RolloutSettings, progress: float) -> float:

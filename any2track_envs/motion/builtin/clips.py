@@ -6,9 +6,9 @@ import numpy as np
 from scipy.interpolate import CubicHermiteSpline
 from scipy.linalg import solve_banded
 
-from any2track_envs.motion.builtin.puppet import SIDES, Score, perform
+from any2track_envs.motion.builtin.puppet import Score, perform
 from any2track_envs.motion.clip import Motion
-from any2track_envs.robot import CONTROL_DT, CONTROL_HZ, DEFAULT_POSE
+from any2track_envs.robot import CONTROL_DT, CONTROL_HZ, DEFAULT_POSE, SIDES
 
 _GRAVITY = 9.81
 _HALF_STANCE = 0.105  # m

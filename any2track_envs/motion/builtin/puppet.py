@@ -6,9 +6,8 @@ import mujoco
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from any2track_envs.robot import DEFAULT_POSE, JOINT_NAMES, MODEL
+from any2track_envs.robot import DEFAULT_POSE, JOINT_NAMES, MODEL, SIDES
 
-SIDES = ("left", "right")
 ANKLE_HEIGHT = 0.035  # m, with the sole flat on the floor
 _LEG_DOFS = np.arange(6, 18)
 _TOLERANCE = 1e-7

@@ -7,11 +7,11 @@ from importlib.util import find_spec
 import numpy as np
 
 from any2track_envs.motion.clip import Motion
+from any2track_envs.robot import ARM_JOINTS, LEG_JOINTS
 from any2track_envs.state import Reference
 from any2track_envs.task.errors import ground_velocity
 
 CLIP = "sentence-transformers/clip-ViT-B-32"
-_LEGS, _ARMS = slice(0, 12), slice(15, None)
 
 
 def meanings(verbs: Sequence[Counter[str]], text_model: str) -> np.ndarray:
@@ -45,6 +45,6 @@ def _movement(frames: Reference) -> list[float]:
         np.abs((frames.lin_vel * frames.gravity).sum(axis=1)).mean(),  # rising and sinking
         np.abs((frames.ang_vel * frames.gravity).sum(axis=1)).mean(),  # turning
         frames.feet_height.max(axis=1).clip(0).mean(),
-        np.abs(frames.joint_vel[:, _LEGS]).mean(),
-        np.abs(frames.joint_vel[:, _ARMS]).mean(),
+        np.abs(frames.joint_vel[:, LEG_JOINTS]).mean(),
+        np.abs(frames.joint_vel[:, ARM_JOINTS]).mean(),
     ]

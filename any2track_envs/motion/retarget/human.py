@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from any2track_envs.motion.retarget.skeleton import Skeleton
+from any2track_envs.robot import SIDES
 from any2track_envs.validation import check_names
 
-SIDES = ("left", "right")
 _PARTS = ("hip", "knee", "ankle", "shoulder", "elbow", "wrist")
 ROLES = [f"{side}_{part}" for side in SIDES for part in _PARTS]
 _FAMILIES = [  # how sides and parts are spelt, in lower case

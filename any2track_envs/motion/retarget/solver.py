@@ -9,8 +9,7 @@ from scipy.spatial.transform import Rotation
 
 from any2track_envs.motion.clip import POSE_SIZE
 from any2track_envs.motion.retarget.goals import Goals
-from any2track_envs.motion.retarget.human import SIDES
-from any2track_envs.robot import DEFAULT_POSE, JOINT_NAMES, MODEL
+from any2track_envs.robot import DEFAULT_POSE, JOINT_NAMES, MODEL, SIDES
 
 _MOST_ITERATIONS, _FRESH_ITERATIONS = 4, 30
 _SETTLED = 0.05  # rad; after a step this small, what is left to gain is of its square

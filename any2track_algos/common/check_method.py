@@ -14,7 +14,7 @@ from any2track_algos.method import Method, Moments
 
 
 @torch.no_grad()
-def dry_run(method: Method) -> None:
+def check_method(method: Method) -> None:
     name, layout, values = type(method).__name__, method.layout, torch.Generator().manual_seed(0)
     shapes = (layout.observations.size,), (HISTORY_STEPS, layout.frame), (layout.privileged.size,)
     seen, frames, privileged = (torch.randn(3, *shape, generator=values) for shape in shapes)

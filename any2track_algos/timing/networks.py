@@ -4,12 +4,12 @@ from collections.abc import Iterator
 
 import torch
 
-from any2track_algos.bench.figures import Figure, beside_floor, median_seconds
 from any2track_algos.common.settings import MethodSettings
 from any2track_algos.common.task import TASK
 from any2track_algos.common.tensors import suits_bfloat16
 from any2track_algos.common.threads import torch_threads
 from any2track_algos.ppo import Ppo
+from any2track_algos.timing.figures import Figure, beside_floor, median_seconds
 from any2track_envs.config import Config
 
 

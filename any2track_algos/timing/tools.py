@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from any2track_algos.bench.figures import Figure, beside_floor, median_seconds
 from any2track_algos.common.storage import read_json
 from any2track_algos.report.files import write_report
 from any2track_algos.report.summary import FORMAT_VERSION, Summary
+from any2track_algos.timing.figures import Figure, beside_floor, median_seconds
 from any2track_envs.motion.retarget.run import retarget
 
 

@@ -8,7 +8,7 @@ import gymnasium
 import numpy as np
 from mujoco.batch import Batch
 
-from any2track_algos.bench.figures import Figure, beside_floor, peer_rate
+from any2track_algos.timing.figures import Figure, beside_floor, peer_rate
 from any2track_envs.motion.library import Library
 from any2track_envs.presets import env_id
 from any2track_envs.robot import NUM_JOINTS

@@ -8,9 +8,9 @@ from unittest.mock import patch
 
 import numpy as np
 
-from any2track_algos.bench.figures import Figure, beside_floor
 from any2track_algos.deploy.controller import Controller
-from any2track_algos.plugins import load_policy
+from any2track_algos.timing.figures import Figure, beside_floor
+from any2track_algos.trained import load_policy
 from any2track_envs.evaluation.run import evaluate
 from any2track_envs.motion.clip import Motion
 from any2track_envs.player import Player

@@ -13,7 +13,8 @@ from any2track_algos.common.storage import read_json, write_json
 from any2track_algos.conditions import HEADLINE_METRICS, TABLE_V_CONDITIONS, Condition, checked_conditions
 from any2track_envs.evaluation.run import MAX_TRIALS, evaluate
 from any2track_envs.motion.clip import Motion
-from any2track_envs.motion.loading import BUILTIN, fingerprint, is_name, relative_to_file
+from any2track_envs.motion.loading import fingerprint
+from any2track_envs.motion.sources import BUILTIN, is_name, relative_to_file
 from any2track_envs.presets import preset
 from any2track_envs.validation import Settings, within
 

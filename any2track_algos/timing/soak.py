@@ -6,7 +6,7 @@ from typing import Any
 import gymnasium
 import numpy as np
 
-from any2track_algos.bench.figures import Figure, peak_gigabytes
+from any2track_algos.timing.figures import Figure, peak_gigabytes
 from any2track_envs.motion.library import Library
 from any2track_envs.presets import env_id
 

@@ -12,10 +12,11 @@ from pathlib import Path
 from any2track_envs.motion.conventions import LAFAN1_FPS, name_with_rate
 
 
-class Mirror:
-    def __init__(self, folder: Path, sources: Sequence[Path], csv: bool) -> None:
+class FolderLayout:
+    def __init__(self, folder: Path, sources: Sequence[Path], given: Sequence[Path], csv: bool) -> None:
+        """`given` are the folders that the user named, which keep their layout whatever they hold today."""
         self._csv, self._copies = csv, Counter[str]()
-        root = os.path.commonpath([os.path.abspath(source.parent) for source in sources])  # noqa: PTH100
+        root = os.path.commonpath(list(map(os.path.abspath, [*given, *(source.parent for source in sources)])))
         places = {source: folder / os.path.relpath(source.parent, root) / _safe(source.stem) for source in sources}
         namesakes = Counter(self._key(place) for place in places.values())
         self._places = {

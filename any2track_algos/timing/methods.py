@@ -5,13 +5,13 @@ from contextlib import closing
 from time import monotonic
 from typing import Any
 
-from any2track_algos.bench.figures import Figure, peak_gigabytes, peer_rate
 from any2track_algos.common.budget import Budget, Limit
 from any2track_algos.common.rounds import InRounds
 from any2track_algos.common.training_envs import TrainingEnvs
 from any2track_algos.common.worker import Worker
 from any2track_algos.planning import plan_run
 from any2track_algos.plugins import find_algorithm
+from any2track_algos.timing.figures import Figure, peak_gigabytes, peer_rate
 from any2track_envs.motion.library import Library
 from any2track_envs.motion.loading import MotionSource
 
