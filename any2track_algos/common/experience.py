@@ -45,6 +45,9 @@ class Experience:
         past = (steps[:, None] - self._lags).clamp_(min=self._began[robots, steps % self._length][:, None])
         return History(self._frames.flatten(0, 1), past.remainder_(self._length).add_(self._length * robots[:, None]))
 
+    def privileged(self, robots: Tensor, steps: Tensor) -> Tensor:
+        return self._privileged[robots, steps % self._length]
+
     def sample(self, count: int, ahead: int = 0) -> Windows:
         """Moments drawn evenly from all whose history is still kept, each with the `ahead` steps after it."""
         oldest = self.steps - self._length + HISTORY_STEPS - 1 if self.steps > self._length else 0

@@ -20,6 +20,17 @@ class Mlp(NamedTuple):
             units *= np.minimum(np.maximum(units / 6 + 0.5, 0), 1)
         return units @ self.matrices[-1] + self.biases[-1] + inputs @ self.bypass
 
+    def hold(self, inputs: slice, values: np.ndarray) -> None:
+        """From now on it acts as if those inputs had these values."""
+        for matrix, bias in (self.matrices[0], self.biases[0]), (self.bypass, self.biases[-1]):
+            bias += values @ matrix[inputs]
+            matrix[inputs] = 0
+
+    def widened(self, size: int) -> Self:
+        """For inputs of `size` values, of which it ignores the new, last ones."""
+        first, bypass = (np.pad(part, [(0, size - len(part)), (0, 0)]) for part in (self.matrices[0], self.bypass))
+        return self._replace(matrices=[first, *self.matrices[1:]], bypass=bypass)
+
     def to_arrays(self) -> dict[str, np.ndarray]:
         matrices = {f"matrix.{i}": matrix for i, matrix in enumerate(self.matrices)}
         return matrices | {f"bias.{i}": bias for i, bias in enumerate(self.biases)} | {"bypass": self.bypass}

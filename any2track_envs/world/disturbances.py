@@ -16,7 +16,8 @@ NOISE_WIDTH = np.repeat(list(_NOISE.values()), [FIELDS[name] for name in _NOISE]
 _NOMINAL = {"floor_friction": Config.model_fields["floor_friction"].default[0], "torso_mass": 0, "torso_com": 0}
 _NOMINAL |= {"joint_friction": 1, "armature": 1}
 DYNAMICS_SETTINGS = tuple(_NOMINAL)
-DYNAMICS_SIZE = 5 + 2 * NUM_JOINTS
+NOMINAL_DYNAMICS = np.repeat(list(_NOMINAL.values()), [1, 1, 3, NUM_JOINTS, NUM_JOINTS])
+DYNAMICS_SIZE = len(NOMINAL_DYNAMICS)
 
 
 def mirror_dynamics(drawn: np.ndarray) -> np.ndarray:

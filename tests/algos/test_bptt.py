@@ -7,7 +7,9 @@ import torch
 
 from any2track_algos import load_policy, train
 from any2track_algos.common.device import CPU, to_device
+from any2track_algos.common.run_folder import CHECKPOINT, RunFolder
 from any2track_algos.common.task import TASK
+from any2track_algos.common.tensors import load_arrays
 from any2track_algos.optimizers.bptt.circumstances import Circumstances, Ground, Journey
 from any2track_algos.optimizers.bptt.collector import Collector
 from any2track_algos.optimizers.bptt.drift import Drift
@@ -24,6 +26,7 @@ from any2track_envs.motion.library import Library
 from any2track_envs.robot import mirror_joints
 from any2track_envs.state import COLUMNS, mirror_states
 from any2track_envs.task.rewards import Scorer, Step
+from any2track_envs.world.disturbances import NOMINAL_DYNAMICS
 from tests.helpers import SHARED, TINY, live_data, make, needs_shared, standing
 
 
@@ -233,16 +236,35 @@ def test_baselines_imagine_with_the_true_dynamics_and_any2track_with_its_embeddi
     assert (inputs.dynamics, inputs.embedding > 0) == (told, guesses)
 
 
-def test_an_imagined_history_rolls_as_a_real_one_does(episodes):
-    method, starts, seen = tiny("dual-history", episodes.config), starts_of(episodes), []
-    past, imagined = torch.randn(8, 79, 93), torch.randn(3, 8, 93)
-    method.long.register_forward_pre_hook(lambda _, given: seen.append(given[0].frames()))
+def test_a_history_is_held_so_that_it_cannot_tell_how_far_a_window_has_gone(episodes):
+    method, starts, heard = tiny("dual-history", episodes.config), starts_of(episodes), []
+    method.long.register_forward_pre_hook(lambda _, given: heard.append(given[0].frames()))
     senses, reference = Senses(episodes.config, starts), TensorReference(torch.from_numpy(episodes.library.table[:8]))
     view = senses.view(TensorState(starts.states), torch.zeros(8, 29), [reference], drift=None)
-    recall = Recall(method, senses, Past(past), horizon=3)
-    for frame in imagined:
-        recall(None, frame, view)
-    assert seen[0].equal(past) and seen[2].equal(torch.cat([past[:, 2:], imagined[1:].transpose(0, 1)], dim=1))
+    recall = Recall(method, senses, Past(past := torch.randn(8, 79, 93)))
+    assert recall(None, view) is recall(None, view)
+    assert len(heard) == 1 and heard[0].equal(past)
+
+
+def test_init_hands_on_the_world_model_and_the_critic(clips, tmp_path):
+    """Whatever the new run's robots are like, both at first predict what they did of the nominal one."""
+    sizes = TINY | {"optimizer": "bptt", "warmup_rounds": 1}
+    base = RunFolder(train("ppo", clips["walk"], out=tmp_path / "base", steps=2400, **sizes))
+    still = sizes | {"warmup_rounds": 9, "model_rate": 1e-9, "env": "Payload"}
+    heir = RunFolder(train("dwl", clips["walk"], out=tmp_path / "heir", init=base, steps=1, **still))
+    plain = []
+    for run, name in (base, "ppo"), (heir, "dwl"):
+        config, saved = run.read_plan().config, run.read_arrays(CHECKPOINT)
+        learner = Imagination(method := tiny(name, config), Library([clips["walk"]]), config, torch.device("cpu"))
+        load_arrays(learner.model.state_dict(prefix="model.") | learner.critic.state_dict(prefix="critic."), saved)
+        plain.append((learner.model.network.to_plain(), learner.critic.to_plain(), saved["rounds"]))
+    (old_model, old_critic, old_rounds), (model, critic, rounds) = plain
+    features, known = (np.random.default_rng(0).normal(0, 0.1, (5, len(each.bypass))) for each in (model, critic))
+    np.testing.assert_allclose(model(features), old_model(features[:, : len(old_model.bypass)]), atol=1e-3)
+    nominal = known.copy()
+    nominal[:, method.layout.observations.size :][:, method.layout.columns("dynamics")] = NOMINAL_DYNAMICS
+    np.testing.assert_allclose(critic(known), old_critic(nominal), atol=1e-3)
+    assert rounds == old_rounds + 1
 
 
 @pytest.mark.parametrize("term", ["torque", "body_rotation", "body_linear_velocity"])

@@ -20,7 +20,8 @@ from any2track_algos.common.tensors import Portable, load_arrays, portable, to_a
 from any2track_algos.common.training_envs import measures_of
 from any2track_algos.method import Method, Moments
 from any2track_algos.optimizers.bptt.circumstances import Circumstances, Ground, Journey
-from any2track_algos.optimizers.bptt.replay import RECENT_STEPS, Places, Replay, Starts, Stretches
+from any2track_algos.optimizers.bptt.inheritance import Inheritance
+from any2track_algos.optimizers.bptt.replay import MEMORY_LAG, RECENT_STEPS, Places, Replay, Starts, Stretches
 from any2track_algos.optimizers.bptt.schedule import Round
 from any2track_algos.optimizers.bptt.senses import Past
 from any2track_algos.optimizers.bptt.world_model import ExtraInputs, WorldModel, open_loop_loss
@@ -76,6 +77,8 @@ class Collector:
         measures = self._collect(FILL_STEPS)
         begin, _, states, targets = self._windows(_SAMPLE_SIZE)
         self._model.fit_inputs(*to_device((states[0], targets[0], self._replay.at(begin).circumstances), CPU))
+        if self._settings.init and (inheritance := Inheritance(self._settings)).exists:
+            inheritance.give_model(self._model)
         team.copy_leader(self._model.state_dict().values())
         return self._report(measures, _SAMPLE_SIZE, hard_share=0)
 
@@ -195,9 +198,14 @@ class Collector:
     @torch.no_grad()
     def _report(self, measures: dict[str, float], starts: int, hard_share: float) -> Report:
         places, stage = self._replay.starts(self._rng, starts, hard_share, self._roomy), self._course.stage
-        past, history = Past(), self._history(places)
+        past = Past()
         if self._experience:
-            past = Past(embedding=stage.encoder(history)) if stage.encoder else Past(history.frames())
+            remembered = self._replay.earlier(self._rng, places, MEMORY_LAG)
+            history, truth = (
+                self._history(remembered),
+                self._experience.privileged(*to_device(remembered, self._device)),
+            )
+            past = Past(embedding=stage.encoder(history)) if stage.encoder else Past(history.frames(), truth)
         weights = self._model.state_dict(), self._course.weights_of(stage.replay)
         return portable(Report(*weights, self._replay.at(places), past, measures))
 

@@ -121,15 +121,15 @@ class Imagination:
     @weights_at_rest()
     def _roll_out(self, starts: Starts, past: Past) -> Rollout:
         horizon, method, senses = self._settings.horizon, self._method, Senses(self._world, starts)
-        references, recall = self._references(starts), Recall(method, senses, past, horizon)
+        references, recall = self._references(starts), Recall(method, senses, past)
         noise = self._settings.imagination_noise * torch.randn(horizon, *starts.last_actions.shape, device=self._device)
         robots, actions = [TensorState(starts.states)], [starts.last_actions]
         targets, outputs, critic_inputs = [self._to_targets(actions[0], references[0])], [], []
         drift = Drift(starts, robots, references)
         for t in range(horizon):
             view = senses.view(robots[-1], actions[-1], references[t:], partial(drift.at, t))
-            seen, frame = method.layout.split(senses.observe(view))
-            embedding = recall(seen, frame, view)
+            seen, _ = method.layout.split(senses.observe(view))
+            embedding = recall(seen, view)
             if t == 0:
                 told = embedding if self._embedding_tells_model else None
                 journey = Journey(self.model, starts.circumstances, self._ground, told)

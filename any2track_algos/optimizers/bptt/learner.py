@@ -21,8 +21,10 @@ from any2track_algos.common.worker import Worker
 from any2track_algos.method import Method
 from any2track_algos.optimizers.bptt.collector import FILL_STEPS, Collector, Report
 from any2track_algos.optimizers.bptt.imagination import Imagination
+from any2track_algos.optimizers.bptt.inheritance import Inheritance
 from any2track_algos.optimizers.bptt.schedule import Round
 from any2track_algos.planning import load_tracker
+from any2track_envs.config import Config
 from any2track_envs.core import registering_modules
 from any2track_envs.world.simulator import usable_cores
 
@@ -52,7 +54,7 @@ class BpttLearner(Learner):
         else:
             self._collector = SideWorker(device, *collector, self._threads, cores)
         try:
-            self._resume(saved) if saved else self._begin()
+            self._resume(saved) if saved else self._begin(envs.config)
         except BaseException:
             self.close()
             raise
@@ -92,10 +94,13 @@ class BpttLearner(Learner):
     def close(self) -> None:
         self._collector.close()
 
-    def _begin(self) -> None:
+    def _begin(self, config: Config) -> None:
         sample = self._imagination.fit_inputs(self._collector.call("begin").starts)
         if self._settings.init:
             start_from(self.method.tracker, load_tracker(self._settings.init), sample)
+            if (inheritance := Inheritance(self._settings)).exists:
+                inheritance.give_critic(self._imagination.critic, self.method.layout, config)
+                self._rounds = team.from_leader(lambda: inheritance.rounds)
         team.copy_leader([*self.method.state_dict().values(), *self._imagination.critic.state_dict().values()])
         self.average.load_state_dict(self.method.state_dict())
         self._budget.steps += FILL_STEPS * self._settings.num_envs

@@ -10,7 +10,7 @@ from any2track_envs.state import Array
 
 RECENT_STEPS = 512
 _LEAD_STEPS = 30  # how long before the chosen moment a start may lie
-_GROUP_STEPS = 32
+MEMORY_LAG = 32  # a history ends up to so many steps before a window, so that its age tells nothing
 _CANDIDATES = 32  # weighed for each start; weighing all recent steps would cost more
 
 
@@ -71,7 +71,7 @@ class Replay:
         end, tries = self._count - self._window, 4 * count
         moments = rng.integers(max(self._count - length, 0), end, tries).repeat(group)[:tries]
         robots = rng.integers(num_envs, size=tries).repeat(group)[:tries]
-        later = rng.integers(_GROUP_STEPS, size=tries) * (np.arange(tries) % group > 0)
+        later = rng.integers(MEMORY_LAG, size=tries) * (np.arange(tries) % group > 0)
         first, (states, _, rows, *_) = moments + later, self._columns
         same_episode = rows[first % length, robots] - rows[moments % length, robots] == later
         unbroken = self._unbroken[(first + self._window - 1) % length, robots] >= self._window
@@ -87,13 +87,20 @@ class Replay:
         A `hard_share` of them lead up to trouble, which is rare and decides success.
         """
         length, num_envs = self._unbroken.shape
-        oldest = max(self._count - min(RECENT_STEPS, length - 1), 0)
-        steps = rng.integers(oldest, self._count, _CANDIDATES * count)
+        steps = rng.integers(self._oldest, self._count, _CANDIDATES * count)
         robots = rng.integers(num_envs, size=len(steps))
         weights = self._trouble[steps % length, robots] + 1e-6
         weights = (1 - hard_share) / len(steps) + hard_share * weights / weights.sum()
         weights *= roomy[self._columns[_ROWS][steps % length, robots]] + 1e-6
         chosen = rng.choice(len(steps), count, p=weights / weights.sum())
-        steps, robots = steps[chosen], robots[chosen]
-        earlier = np.minimum(rng.integers(_LEAD_STEPS, size=count), self._unbroken[(steps - 1) % length, robots])
-        return Places(robots, np.maximum(steps - earlier, oldest))
+        return self.earlier(rng, Places(robots[chosen], steps[chosen]), _LEAD_STEPS)
+
+    def earlier(self, rng: np.random.Generator, places: Places, within: int) -> Places:
+        """Recent moments of the same episodes, fewer than `within` steps before these."""
+        robots, steps = places
+        back = np.minimum(rng.integers(within, size=len(steps)), self._unbroken[(steps - 1) % self.length, robots])
+        return Places(robots, np.maximum(steps - back, self._oldest))
+
+    @property
+    def _oldest(self) -> int:
+        return max(self._count - min(RECENT_STEPS, self.length - 1), 0)

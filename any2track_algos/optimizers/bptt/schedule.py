@@ -1,9 +1,10 @@
 """What changes from one round to the next."""
 
 from math import ceil
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
 from any2track_algos.common.budget import linear_decay
+from any2track_algos.optimizers.bptt.settings import BpttSettings
 
 _MODEL_RAMP_ROUNDS, _POLICY_RAMP_ROUNDS = 20, 120  # a quick policy would exploit the young model
 _FIRST_SIZE, _FIRST_FORESIGHT = 0.3, 0.5  # where batches and 1 / (1 - discount) start, as shares of their settings
@@ -19,14 +20,13 @@ class Round(NamedTuple):
     discount: float
 
     @classmethod
-    def numbered(cls, number: int, of_stage: int, spent: float, settings: Any) -> Self:
+    def numbered(cls, number: int, of_stage: int, spent: float, settings: BpttSettings) -> Self:
         """Early rounds are small and short-sighted: gradients are clear then, and the critic cannot yet see far.
 
         Each stage, of whose budget the share `spent` is gone, warms up and decays anew.
         """
         grown = min(number / settings.growth_rounds, 1)
         size, foresight = (1 - (1 - first) * (1 - grown) for first in (_FIRST_SIZE, _FIRST_FORESIGHT))
-        foresight = 1 if settings.init else foresight  # a trained tracker would only lose balance by it
         size = size if settings.device == "cpu" else 1  # a CUDA graph has one size, and a small batch saves no time
         decay = linear_decay(spent, over_last=0.6, final=0.05)
 

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from any2track_algos.common.device import constant
-from any2track_algos.common.history import HISTORY_STEPS, NO_HISTORY, History
+from any2track_algos.common.history import NO_HISTORY, History
 from any2track_algos.method import Method, Moments
 from any2track_algos.optimizers.bptt.replay import Starts
 from any2track_algos.optimizers.bptt.tensor_state import TensorReference, TensorState
@@ -50,44 +50,36 @@ class Senses:
 
 
 class Past(NamedTuple):
-    """What lies behind a batch of starts: their histories, or, far smaller, what the stage's encoder makes of those."""
+    """A moment shortly before each of a batch of starts: its history, or what the stage's encoder makes of that."""
 
     frames: Array = None
+    privileged: Array = None  # standardised
     embedding: Array = None
 
 
 class Recall:
     """A method's embeddings along an imagined window.
 
-    One that the policy's loss does not train describes the episode, so it is held. Any other is made anew at each
-    step, or the policy would learn to rely on a staleness that a real robot does not have. So is an oracle's, which
-    may follow the robot's true state.
+    One of the history is held. Were imagined frames added, they would tell the policy how near the window's end is, and
+    it would learn to use that. One of the present alone, or an oracle's, is made anew at each step.
     """
 
-    def __init__(self, method: Method, senses: Senses, past: Past, horizon: int) -> None:
-        self._method, self._senses, self._step, frames = method, senses, 0, past.frames
-        self._frames = None if frames is None else torch.nn.functional.pad(frames, (0, 0, 0, horizon))
-        self.embedding = past.embedding
+    def __init__(self, method: Method, senses: Senses, past: Past) -> None:
+        self._method, self._senses, self._past = method, senses, past
+        self._history = NO_HISTORY if past.frames is None else History.of(past.frames)
         self._oracle = method.stages()[method.stage].oracle
-        self.losses: dict[str, Tensor] = {}  # the method's own, on the real starts
+        self._embedding, self._held, self._first = past.embedding, past.embedding is not None, True
+        self.losses: dict[str, Tensor] = {}  # the method's own, on real moments
 
-    def __call__(self, seen: Tensor, frame: Tensor, view: View) -> Tensor | None:
-        method, step = self._method, self._step
-        self._step += 1
-        known = step > 0 or self.embedding is not None
-        learns = self.embedding is not None and self.embedding.requires_grad
-        if known and not (learns or self._oracle):
-            return self.embedding
-        history = NO_HISTORY
+    def __call__(self, seen: Tensor, view: View) -> Tensor | None:
+        if self._held and not self._oracle:
+            return self._embedding
+        method = self._method
         with torch.set_grad_enabled(self._oracle):
             privileged = method.standardise_privileged(self._senses.observe_privileged(view))
-        with torch.no_grad():
-            if self._frames is not None:
-                if step:
-                    self._frames[:, HISTORY_STEPS - 1 + step] = method.standardise_frames(frame)
-                whole = History.of(self._frames)
-                history = whole._replace(rows=whole.rows[:, step : step + HISTORY_STEPS])
-        self.embedding = method.embed_fairly(moments := Moments(seen, history, privileged))
-        if not step:
-            self.losses = method.losses(moments, self.embedding)
-        return self.embedding
+        self._embedding = method.embed_fairly(Moments(seen, self._history, privileged))
+        if self._first:
+            remembered = privileged if self._past.privileged is None else self._past.privileged
+            self.losses = method.losses(Moments(seen, self._history, remembered), self._embedding)
+        self._first, self._held = False, self._embedding is None or self._past.frames is not None
+        return self._embedding

@@ -47,7 +47,7 @@ class BpttSettings(DeviceSettings):
     warmup_rounds: PositiveInt = 80
     """Rounds that train the world model alone, before the policy starts."""
     growth_rounds: PositiveInt = 1500
-    """Rounds over which collect_steps, both batches and, without init, the discount grow to their settings."""
+    """Rounds over which collect_steps, both batches and the discount grow to their settings."""
 
     critic_widths: Widths = (256, 128)
     """Hidden layers of the critic, which values the end of an imagined window."""

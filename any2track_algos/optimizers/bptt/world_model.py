@@ -102,10 +102,7 @@ class WorldModel(nn.Module):
         """After a stage with fixed `dynamics`: weights on inputs that never varied have drifted, unseen by the loss."""
         zeros = map(np.zeros, (self.extra_inputs.embedding, 1 + NUM_JOINTS))
         values, plain = np.concatenate([[], *self.extra_inputs.arrange(dynamics, *zeros)]), self.network.to_plain()
-        for matrix, bias in (plain.matrices[0], plain.biases[0]), (plain.bypass, plain.biases[-1]):
-            rows = matrix[len(matrix) - len(values) :]
-            bias += values @ rows
-            rows[:] = 0
+        plain.hold(slice(len(plain.bypass) - len(values), None), values)
         self.network.load_plain(plain)
 
     def embedding_loss(self, embedding: Tensor, delay: Tensor) -> Tensor:
