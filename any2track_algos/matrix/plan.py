@@ -74,7 +74,7 @@ class Row(NamedTuple):
 
 
 class MatrixPlan:
-    """`cells` come seed by seed, each after its parent. Work that two rows have in common is there once."""
+    """`cells` has the bases, then the rest seed by seed, each after its parent. Shared work is there once."""
 
     def __init__(self, matrix: Matrix, motions: list[Motion]) -> None:
         self.matrix, self.motions = matrix, motions
@@ -97,7 +97,9 @@ class MatrixPlan:
         for name, table in matrix.methods.items():
             with within(f"methods.{name}"):
                 self.rows[name] = self._row(name, table)
-        self.cells = [cell for cells in self._by_seed for cell in sorted(cells.values(), key=lambda c: not c.method)]
+        cells = [cell for cells in self._by_seed for cell in sorted(cells.values(), key=lambda c: not c.method)]
+        bases = {cell.parent.path for cell in cells if cell.method and cell.parent}
+        self.cells = sorted(cells, key=lambda cell: cell.path not in bases)  # a late base leaves the other cores idle
 
     def _base_recipe(self) -> tuple[float, _Recipe | None]:
         """A plain tracker, trained like the methods but undisturbed."""

@@ -67,7 +67,7 @@ def read_file(
     if path.suffix.lower() == pack.SUFFIX:
         reading = Reading("wxyz", "mujoco")
         return [Detected(clip, "Any2Track pack", reading, clip.fps, "the file") for clip in pack.Pack(path).motions]
-    recordings, found = _recordings(path, alone), []
+    recordings, found = _recordings(path, alone), list[Detected]()
     for number, recording in enumerate(recordings):
         name = path.stem if len(recordings) == 1 else recording.name or f"{path.stem}_{number}"
         try:

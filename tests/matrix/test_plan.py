@@ -30,6 +30,7 @@ def test_rows_share_a_base_and_a_training_within_equal_budgets():
             assert cell.arguments["steps"] + (cell.parent.arguments["steps"] if cell.parent else 0) == 1000
     bases = [cell.parent for cell in plan.rows["any2track"].trainings]
     assert bases == [cell.parent for cell in plan.rows["rma"].trainings]
+    assert plan.cells[:2] == bases
     assert [base.arguments for base in bases] == [{"device": "cpu", "steps": 300, "seed": seed} for seed in (3, 4)]
     assert not (plan.rows["ppo"].trainings[0].parent or plan.rows["recurrent-ppo"].trainings[0].parent)
 
