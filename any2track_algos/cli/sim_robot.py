@@ -17,8 +17,8 @@ from any2track_envs.validation import check_count
 _MOST_BEHIND = 0.05  # s
 _USAGE = """A simulated G1 is hanging from its hoist, on loopback. Type a word and Enter:
   start     press A, and let the robot down
-  stop      press select
-  hoist     lift it up again, mended
+  select    press select, the stop button
+  hoist     lift it up and mend it, for another run
   shove, overheat, fault, silence     to rehearse a failure"""
 
 

@@ -1,5 +1,6 @@
 """Images of the robot, by MuJoCo's renderer. This alone needs OpenGL."""
 
+import textwrap
 import warnings
 from pathlib import Path
 
@@ -64,7 +65,7 @@ class Camera:
         except Exception as error:  # each backend fails in its own way
             raise OSError(
                 "drawing images needs OpenGL. Without a display, `apt install libosmesa6` and set MUJOCO_GL=osmesa, "
-                f"or set MUJOCO_GL=egl on a GPU ({str(error)[:80]})"
+                f"or set MUJOCO_GL=egl on a GPU ({textwrap.shorten(str(error), 80)})"
             ) from error
 
     def draw(self, snapshot: Snapshot) -> np.ndarray:

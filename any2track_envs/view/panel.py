@@ -27,7 +27,7 @@ class Panel:
         self._stage, self._show, self._wishes = stage, performance, queue.SimpleQueue[Callable[[], object]]()
         self._errors = deque([0.0] * _PLOT_STEPS, maxlen=_PLOT_STEPS)
         gui: Any = stage.server.gui
-        labels = [f"{i + 1}. {name}" for i, name in enumerate(performance.library.names)]  # names may repeat
+        labels = [f"{i}. {name}" for i, name in enumerate(performance.library.names)]  # as --clip counts them
         self._clip = gui.add_dropdown("Clip", labels, initial_value=labels[performance.clip])
         self._playing = gui.add_checkbox("Playing", True)
         self._time = gui.add_slider("Seconds", 0, CONTROL_DT * performance.last_frame, CONTROL_DT, 0)
@@ -81,6 +81,7 @@ class Panel:
         self._plot = gui.add_uplot(
             (self._seconds_ago, np.array(self._errors)),
             (uplot.Series(label="s"), uplot.Series(label="mm", stroke="#228be6", width=2)),
+            title="Link error (mm), last 5 s",
             scales={"x": uplot.Scale(time=False)},
             legend=uplot.Legend(show=False),
             aspect=1.8,

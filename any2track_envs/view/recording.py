@@ -22,6 +22,8 @@ def record(path: Path, snapshots: Iterable[Snapshot], meshes: Path | None, size:
     """The file appears only once it is whole."""
     if (suffix := path.suffix.lower()) not in SUFFIXES:
         raise ValueError(f"cannot write {path}; a recording ends in {', '.join(SUFFIXES)}")
+    if suffix == ".mp4" and any(side % 2 for side in size):
+        raise ValueError(f"an .mp4 needs an even width and height, got {size[0]} by {size[1]}")
     path.parent.mkdir(parents=True, exist_ok=True)
     with replacing(path) as partial:
         if suffix == ".html":
@@ -45,7 +47,7 @@ def _film(path: Path, suffix: str, snapshots: Iterable[Snapshot], camera: Camera
     gif = {"codec": "gif", "pix_fmt_out": "pal8", "quality": None, "output_params": ["-vf", palette, "-f", "gif"]}
     gif["ffmpeg_log_level"] = "error"  # it warns of each colour that a palette has twice
     options: dict[str, Any] = gif if suffix == ".gif" else {"quality": 7, "output_params": ["-f", "mp4"]}
-    with closing(camera), closing(write_frames(path, camera.size, fps=FPS, macro_block_size=2, **options)) as video:
+    with closing(camera), closing(write_frames(path, camera.size, fps=FPS, macro_block_size=1, **options)) as video:
         video.send(None)
         for snapshot in snapshots:
             video.send(camera.draw(snapshot))

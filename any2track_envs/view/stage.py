@@ -61,9 +61,10 @@ class Stage:
         corners = np.arange(PATCH_POINTS**2).reshape(PATCH_POINTS, -1)[:-1, :-1].reshape(-1, 1)
         faces = corners + np.array([0, 1, PATCH_POINTS + 1, 0, PATCH_POINTS + 1, PATCH_POINTS])
         vertices = patch.points().reshape(-1, 3)
-        self.server.scene.add_mesh_simple(
-            "/world/terrain", vertices, faces.reshape(-1, 3), color=(168, 158, 138), flat_shading=True
-        )
+        add_mesh, faces = self.server.scene.add_mesh_simple, faces.reshape(-1, 3)
+        add_mesh("/world/terrain", vertices, faces, color=(150, 138, 116), flat_shading=True)
+        # The browser's light is too even to show the bumps by itself.
+        add_mesh("/world/terrain/lines", vertices, faces, color=(90, 80, 64), wireframe=True, opacity=0.25)
 
 
 class _Figure:

@@ -103,7 +103,7 @@ class Rehearsal:
         self.deploy(name)
         self.until("Waiting")
         self.type("start")
-        self.until("Balancing" if name == "stop" else "Blending in", seconds=1000)
+        self.until("Balancing" if name == "select" else "Blending in", seconds=1000)
         time.sleep(0.1)
         assert self.commands
         pid, guard = self.process.pid, self.guard()
@@ -163,7 +163,7 @@ class Rehearsal:
         return {"said": "".join(self.said), "code": self.process.returncode, "sent": bool(self.commands)}
 
 
-FAULTS = ["stop", "ctrl-c", "silence", "fault", "overheat", "nan", "wild", "shove", "intruder"]
+FAULTS = ["select", "ctrl-c", "silence", "fault", "overheat", "nan", "wild", "shove", "intruder"]
 FAULTS += ["hung-policy", "killed-policy", "hung-guard", "killed-guard"]
 REFUSALS = ["rival", "variant", "built-in"]
 

@@ -13,7 +13,7 @@ from any2track_algos.deploy.g1 import network
 from tests.helpers import ROOT, isolated
 
 REASONS = {
-    "stop": ("stop button", 0),
+    "select": ("stop button", 0),
     "ctrl-c": ("interrupted", 0),
     "silence": ("stale", 1),
     "fault": ("left_knee reports a fault", 1),
@@ -48,10 +48,10 @@ def test_a_fault_leads_to_damping_for_good(name, outcomes):
 
 
 def test_a_whole_run_is_scored(outcomes):
-    assert outcomes["stop"]["scores"]["steps"] == 51
-    assert outcomes["stop"]["complete"]
+    assert outcomes["select"]["scores"]["steps"] == 51
+    assert outcomes["select"]["complete"]
     assert not outcomes["fault"]["complete"]
-    assert 0 < outcomes["stop"]["scores"]["mpjpe"] < 40
+    assert 0 < outcomes["select"]["scores"]["mpjpe"] < 40
 
 
 @pytest.mark.parametrize("name", REFUSALS)

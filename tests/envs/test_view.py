@@ -15,6 +15,7 @@ from PIL import Image
 
 from any2track_algos.cli.main import main
 from any2track_envs.view.looks import dressed_robot, find_meshes
+from any2track_envs.view.recording import record
 from tests.helpers import SHARED, forward, make, needs_shared, standing
 
 needs_gl = pytest.mark.skipif(not find_library("OSMesa"), reason="needs libosmesa6")
@@ -55,6 +56,11 @@ def test_a_gif_of_a_motion_alone(tmp_path):
     assert not python("-m", "any2track_algos.cli", *words, gl="osmesa", cwd=tmp_path).stderr
     with Image.open(tmp_path / "a.gif") as gif:
         assert (gif.n_frames, gif.size, gif.info["duration"]) == (11, (160, 120), 40)
+
+
+def test_an_mp4_of_an_odd_size_is_refused(tmp_path):
+    with pytest.raises(ValueError, match="even width"):
+        record(tmp_path / "a.mp4", [], None, (321, 240))
 
 
 def test_without_opengl_the_error_says_what_to_install_and_no_file_is_left(tmp_path):
@@ -136,7 +142,7 @@ def test_the_viewers_controls(page, exported, tmp_path):
             expect(control(page, "Link error")).not_to_have_value("")
             control(page, "Playing").uncheck()
             wait_for_robot(page, tmp_path / "viewer.png")
-            for label, option in ("Clip", "10. wave"), ("Ground", "Rough"):
+            for label, option in ("Clip", "9. wave"), ("Ground", "Rough"):
                 control(page, label).click()
                 page.get_by_role("option", name=option).click()
             expect(control(page, "Seconds")).to_have_value("0")

@@ -26,7 +26,7 @@ class SimulatedG1:
         self._keys, self._released = Keys(0), 0
         self.events: dict[str, Callable[[], object]] = {
             "start": self._start,
-            "stop": lambda: self._press(Keys.SELECT),
+            "select": lambda: self._press(Keys.SELECT),
             "shove": lambda: self._data.qvel[:6].__iadd__([4, 0, 0, 0, 8, 0]),
             "overheat": lambda: self._temperatures[_KNEE].fill(125),
             "fault": lambda: self._faults.put(_KNEE, 1),

@@ -111,7 +111,7 @@ class Supervisor:
         self._check_joints(reading.faults != 0, "reports a fault")
         self._check_joints((reading.temperatures >= _HOTTEST).any(axis=1), "is overheating")
         if reading.gravity @ (self.answer.reference_gravity if self.answer else _UPRIGHT) < np.cos(_MOST_TILT):
-            self.stop("the robot is falling")
+            self.stop("the robot is falling" if self.answer else "the robot is not upright; hang it from its hoist")
 
     def _check_target(self, target: np.ndarray) -> None:
         self._check_joints(~np.isfinite(target), "got a target that is not finite")
