@@ -29,6 +29,8 @@ class Settings(pydantic.BaseModel):
                 raise ValueError(f"{fault['loc'][0]}: a range is two values, got {fault['input']!r}") from None
             if fault["type"] == "missing":
                 raise ValueError(f"{name} is missing") from None
+            if fault["type"] == "tuple_type":
+                raise ValueError(f"{name}: expected a list, got {fault['input']!r}") from None
             raise ValueError(f"{name}: {fault['msg'].lower()}, got {fault['input']!r}") from None
 
     def replace(self, **changes: Any) -> Self:

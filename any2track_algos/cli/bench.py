@@ -104,7 +104,7 @@ def _print_plan(plan: MatrixPlan, root: Path, arguments: argparse.Namespace) -> 
     hours, undone = sum(left.values()) / 60, sum(not cell.is_done(root) for cell in plan.cells)
     print(f"{undone} of {len(plan.cells)} cells are left in {root}: about {hours:,.2f} core-hours.")
     if jobs := arguments.jobs or (0 if arguments.ray else usable_cores() // plan.matrix.cores):
-        print(f"At {jobs} at a time, that is at least {60 * hours / (jobs * plan.matrix.cores):,.0f} minutes.")
+        print(f"At {jobs} at a time, that is at least {60 * hours / (jobs * plan.matrix.cores):,.1f} minutes.")
 
 
 def _print_results(summary: Summary) -> None:

@@ -41,6 +41,9 @@ class _Recipe:
     def __init__(self, method: str, settings: dict[str, Any]) -> None:
         if "init" in settings:
             raise ValueError("init would leave that tracker's cost out of the budget; use a [base] table")
+        for name, key in ("minutes", "budget"), ("steps", "budget"), ("seed", "seeds"):
+            if name in settings:
+                raise ValueError(f"{name} is the same for every method, so it goes in the matrix's {key}")
         self.method, self.settings, given = method, dict(settings), dict(settings)
         found = find_algorithm(method, given.get("optimizer"), may_import=False)
         if issubclass(found.Settings, DeviceSettings):  # a budget is in core-minutes, whatever else a machine has

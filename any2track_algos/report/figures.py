@@ -1,6 +1,7 @@
 """The page's plots, as SVG. Each method keeps its colour and marker in all of them."""
 
 import io
+from bisect import bisect
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -29,7 +30,8 @@ def learning_curves(summary: Summary) -> str:
                 axes.plot(*points.T, **_look(i), markevery=[-1] if len(points) else None, linewidth=1, alpha=0.8)
         axes.set(xlabel="Simulator steps", ylabel=CURVES[name], xlim=(0, None))
         axes.set_yscale("symlog", linthresh=1, linscale=0.3)  # early errors dwarf late ones, and falls may reach 0
-        axes.set_ylim(bottom=max(axes.get_ylim()[0], 0))
+        low, high = axes.get_ylim()
+        axes.set_ylim(_TICKS[max(bisect(_TICKS, low) - 1, 0)], high)  # from a tick, so that a short range has one
         axes.xaxis.set_major_formatter(EngFormatter())
         axes.yaxis.set(major_locator=FixedLocator(_TICKS), major_formatter=StrMethodFormatter("{x:g}"))
 

@@ -18,7 +18,10 @@ class Entry(NamedTuple):
 
     @property
     def margin(self) -> str:
-        return self.formatted((self.interval[1] - self.interval[0]) / 2) if self.interval else ""
+        """To the farther end, since SR's interval is lopsided near 0 and 100."""
+        if self.mean is None or not self.interval:
+            return ""
+        return self.formatted(max(abs(end - self.mean) for end in self.interval))
 
     def formatted(self, number: float) -> str:
         return f"{number:.{2 if self.metric == 'mpjve' else 1}f}"
@@ -62,11 +65,11 @@ def notes(summary: Summary) -> list[str]:
     """How the figures were made."""
     matrix, motions, methods = summary["matrix"], summary["motions"], summary["methods"]
     minutes, steps, seeds = matrix["budget"]["minutes"], matrix["budget"]["steps"], len(matrix["seeds"])
-    budget = f"{minutes * matrix['cores']:g} core-minutes" if minutes else f"{steps:,} steps"
+    budget = f"{minutes * matrix['cores']:g} core-minutes" if minutes else f"{steps:,} steps, to the end of a round,"
     over = f"{seeds} seeds and the trials" if seeds > 1 else "the trials alone, since there is one seed"
     lines = [
         f"SR in %, MPJPE in mm, MPJVE in mm per frame. Intervals are 95%, over {over}.",
-        f"Each method trained for {budget} on {motions['clips']} clips ({motions['seconds'] / 60:.1f} min), "
+        f"Each method trained for {budget} on {motions['clips']} clips that last {motions['seconds'] / 60:.1f} min, "
         f"and met the same {matrix['trials']} trials of those clips in each condition.",
     ]
     if held_out := summary["held_out"]:

@@ -8,7 +8,7 @@ from any2track_algos.conditions import HEADLINE_METRICS
 from any2track_algos.report.layout import Entry, Line, columns, measured_lines, notes, paper_lines, paper_notes
 from any2track_algos.report.summary import Summary
 
-_MARGIN_NOTE = "The margin is half of the interval's width, and the best mean of a column is bold."
+_MARGIN_NOTE = "The margin reaches the interval's farther end, and the best mean of a column is bold."
 _MARKDOWN_SYNTAX = re.compile(r"[\\`*_{}\[\]<>#|~&$!@:]")
 _LATEX = {mark: f"\\{mark}" for mark in "&%$#_{}"} | {mark: f"{{{mark}}}" for mark in "[]*"}
 _LATEX |= {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}

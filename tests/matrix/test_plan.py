@@ -87,7 +87,8 @@ def test_editing_a_plugin_or_what_it_imports_outdates_its_cells_alone(here):
     [
         ("pppo = {}", "", "methods.pppo: unknown method 'pppo'; did you mean 'ppo'?"),
         ("ppo = {epoch = 2}", "", "methods.ppo: unknown setting 'epoch'; did you mean 'epochs'?"),
-        ("ppo = {steps = 5}", "", "methods.ppo: unknown setting 'steps'"),
+        ("ppo = {steps = 5}", "", "goes in the matrix's budget"),
+        ("ppo = {}", "seeds = 2", "seeds: expected a list, got 2"),
         ("ppo = {init = 'runs/a'}", "", "use a [base] table"),
         ("ppo = {base = true}", "", "needs a [base] table"),
         ("dwl = {policy_widths = [8]}", "base = {}", "methods.dwl: policy_widths must be the base's"),

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
 from any2track_algos.report import page, tables
-from any2track_algos.report.layout import measured_lines
+from any2track_algos.report.layout import Entry, measured_lines
 from any2track_algos.report.summary import summarise
 from any2track_envs.evaluation.metrics import ERRORS
 from tests.matrix.helpers import lean, planned
@@ -76,6 +76,10 @@ def test_pairing_finds_a_difference_that_the_intervals_hide(here):
     }
     difference = page._both_ways(summary)["Tracking", "mpjpe", HOSTILE, "ppo"]
     assert difference["verdict"] == "worse" and 0 < difference["interval"][0] < difference["value"]
+
+
+def test_a_margin_covers_a_lopsided_interval():
+    assert Entry("sr", 0, [0, 43.4]).margin == "43.4"
 
 
 def test_an_oracle_is_never_the_best(here):
