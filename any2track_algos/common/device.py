@@ -17,7 +17,7 @@ CPU = torch.device("cpu")
 
 def torch_device(name: str) -> torch.device:
     """Under torchrun, each process of a machine takes the next GPU."""
-    if name == "cpu":
+    if name != "cuda":
         return CPU
     return torch.device(name, team.local_rank() % torch.cuda.device_count())
 

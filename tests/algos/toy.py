@@ -1,5 +1,7 @@
 """A system that only a policy with memory can master: each episode adds a hidden offset to every action."""
 
+from types import SimpleNamespace
+
 import numpy as np
 from gymnasium import spaces
 from gymnasium.vector import AutoresetMode, VectorEnv
@@ -24,6 +26,8 @@ def _box(size):
 
 class Toy(VectorEnv):
     """The position is the action plus the offset. The policy sees a goal; a frame is a noisy position and action."""
+
+    episodes = SimpleNamespace(sampler=None)  # only a team reads it
 
     def __init__(self, count, budget=None, offset=OFFSET):
         self.num_envs, self.metadata = count, {"autoreset_mode": AutoresetMode.SAME_STEP}
