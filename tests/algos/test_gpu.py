@@ -29,7 +29,7 @@ SIZES = {
 STUDENTS = ["anytracker", "omnih2o", "exbody2"]
 CASES = [(name, optimizer) for name in ["ppo", "teacher", *HISTORY_METHODS, *STUDENTS] for optimizer in SIZES]
 CASES += [("recurrent-ppo", "ppo")]
-ALWAYS = [("any2track", "ppo"), ("any2track-no-adapter", "bptt")]
+ALWAYS = [("ppo", "ppo"), ("any2track-no-adapter", "bptt")]
 
 
 @pytest.fixture(autouse=True)
@@ -49,7 +49,7 @@ def test_a_method_trains_there_and_goes_on_without_it(name, optimizer, clips, tm
     saved = run.read_arrays(CHECKPOINT)
     assert all(np.isfinite(array).all() for array in saved.values())
     assert evaluate(load_policy(run), clips["walk"], trials=1).mpjpe > 0
-    if name == "any2track":
+    if name in ("ppo", "any2track"):
         train(name, clips["walk"], out=run, resume=True, device="cpu", steps=int(saved["steps"]) + 100)
         assert run.read_arrays(CHECKPOINT)["steps"] > saved["steps"]
 
