@@ -49,5 +49,8 @@ ABSOLUTE_ACTIONS: dict[str, Any] = {
     "velocity_feedforward": False,
 }
 # Its actions are about five times as strong. These keep noise and smoothing the same in rad, and learning stable.
-ABSOLUTE_PACE = {"action_noise": 0.03, "collect_noise": 0.02, "imagination_noise": 0.004}
+ABSOLUTE_PACE = {
+    "ppo": {"action_noise": 0.03},
+    "bptt": {"collect_noise": 0.02, "imagination_noise": 0.004, "policy_rate": 1e-3},
+}
 SMOOTH_TARGETS = {"target_rate": Reward(weight=-0.2, norm="squares")}

@@ -81,6 +81,22 @@ def test_a_methods_own_defaults_hold_on_a_gpu():
     assert "num_envs" in sizes and not sizes.keys() & {"policy_widths", "policy_batch"}
 
 
+def test_a_default_for_one_optimizer_leaves_the_other_alone():
+    class Gentle(Method):
+        optimizer_defaults = {"discount": 0.5, "bptt": {"policy_rate": 0.125}}  # noqa: RUF012
+
+    bptt, ppo, usual = (
+        settings_class(Gentle, "bptt")(),
+        settings_class(Gentle, "ppo")(),
+        settings_class(Method, "ppo")(),
+    )
+    assert (bptt.discount, bptt.policy_rate) == (0.5, 0.125)
+    assert (ppo.discount, ppo.policy_rate) == (0.5, usual.policy_rate)
+    Gentle.optimizer_defaults = {"bptt": {"epochs": 1}}
+    with pytest.raises(ValueError, match=r"setting of bptt.*epochs"):
+        settings_class(Gentle, "bptt")
+
+
 def test_a_missing_gpu_is_named_before_anything_is_written(tmp_path, monkeypatch):
     monkeypatch.setattr("torch.cuda.is_available", lambda: False)
     with pytest.raises(ValueError, match="finds no GPU"):
