@@ -12,6 +12,7 @@ RECENT_STEPS = 512
 _LEAD_STEPS = 30  # how long before the chosen moment a start may lie
 MEMORY_LAG = 32  # a history ends up to so many steps before a window, so that its age tells nothing
 _CANDIDATES = 32  # weighed for each start; weighing all recent steps would cost more
+_ENOUGH_CANDIDATES = 16_384  # in all, for a large batch
 
 
 class Starts(NamedTuple):
@@ -62,7 +63,7 @@ class Replay:
         self._count += 1
 
     def at(self, places: Places) -> Starts:
-        states, actions, rows, *rest = (column[places.steps % self.length, places.robots] for column in self._columns)
+        states, actions, rows, *rest = (self._take(column, *places) for column in self._columns)
         return Starts(states, actions, rows, Circumstances(*rest))
 
     def windows(self, rng: np.random.Generator, count: int, group: int = 1) -> Stretches:
@@ -73,33 +74,37 @@ class Replay:
         robots = rng.integers(num_envs, size=tries).repeat(group)[:tries]
         later = rng.integers(MEMORY_LAG, size=tries) * (np.arange(tries) % group > 0)
         first, (states, _, rows, *_) = moments + later, self._columns
-        same_episode = rows[first % length, robots] - rows[moments % length, robots] == later
-        unbroken = self._unbroken[(first + self._window - 1) % length, robots] >= self._window
-        kept = np.flatnonzero(same_episode & unbroken & (first < end))
+        whole = self._take(self._unbroken, robots, first + self._window - 1) >= self._window
+        if group > 1:  # and in the episode of its group's moment
+            whole &= self._take(rows, robots, first) - self._take(rows, robots, moments) == later
+        kept = np.flatnonzero(whole & (first < end))
         kept = np.resize(kept, count if len(kept) else 0)
-        slots, robots = (first[kept] + np.arange(self._window + 1)[:, None]) % length, robots[kept]
-        steps = states[slots, robots], self._targets[slots[:-1], robots]
-        return Stretches(Places(robots, first[kept]), Places(robots, moments[kept]), *steps)
+        robots, steps = robots[kept], first[kept] + np.arange(self._window + 1)[:, None]
+        taken = self._take(states, robots, steps), self._take(self._targets, robots, steps[:-1])
+        return Stretches(Places(robots, first[kept]), Places(robots, moments[kept]), *taken)
 
     def starts(self, rng: np.random.Generator, count: int, hard_share: float, roomy: np.ndarray) -> Places:
         """Recent moments, on rows of the library that are `roomy` if any are.
 
         A `hard_share` of them lead up to trouble, which is rare and decides success.
         """
-        length, num_envs = self._unbroken.shape
-        steps = rng.integers(self._oldest, self._count, _CANDIDATES * count)
-        robots = rng.integers(num_envs, size=len(steps))
-        weights = self._trouble[steps % length, robots] + 1e-6
+        steps = rng.integers(self._oldest, self._count, min(_CANDIDATES * count, max(_ENOUGH_CANDIDATES, 4 * count)))
+        robots = rng.integers(self._trouble.shape[1], size=len(steps))
+        weights = self._take(self._trouble, robots, steps) + 1e-6
         weights = (1 - hard_share) / len(steps) + hard_share * weights / weights.sum()
-        weights *= roomy[self._columns[_ROWS][steps % length, robots]] + 1e-6
+        weights *= roomy[self._take(self._columns[_ROWS], robots, steps)] + 1e-6
         chosen = rng.choice(len(steps), count, p=weights / weights.sum())
         return self.earlier(rng, Places(robots[chosen], steps[chosen]), _LEAD_STEPS)
 
     def earlier(self, rng: np.random.Generator, places: Places, within: int) -> Places:
         """Recent moments of the same episodes, fewer than `within` steps before these."""
         robots, steps = places
-        back = np.minimum(rng.integers(within, size=len(steps)), self._unbroken[(steps - 1) % self.length, robots])
+        back = np.minimum(rng.integers(within, size=len(steps)), self._take(self._unbroken, robots, steps - 1))
         return Places(robots, np.maximum(steps - back, self._oldest))
+
+    def _take(self, column: np.ndarray, robots: np.ndarray, steps: np.ndarray) -> np.ndarray:
+        """`column[steps, robots]` around the ring, but several times as fast."""
+        return column.reshape(-1, *column.shape[2:]).take(steps % self.length * column.shape[1] + robots, axis=0)
 
     @property
     def _oldest(self) -> int:
