@@ -6,6 +6,7 @@ import torch
 from pydantic import Field, PositiveInt
 from torch import Tensor, nn
 
+from any2track_algos.common.at_rest import once_at_rest
 from any2track_algos.common.dense import DenseMlp
 from any2track_algos.common.experience import MOST_AHEAD, Experience, Windows
 from any2track_algos.common.history import History
@@ -114,7 +115,7 @@ class NoWorldModel(_Encoding):
     def forward(self, observations: Tensor, embedding: Tensor | None) -> Tensor:
         if embedding is None:
             return self.tracker(observations)
-        return self.tracker(observations, self.ear(embedding), self._final_layers or self._adapted_layers())
+        return self.tracker(observations, self.ear(embedding), self._final_layers or once_at_rest(self._adapted_layers))
 
     def prepare_to_act(self) -> None:
         self._final_layers = self._adapted_layers()

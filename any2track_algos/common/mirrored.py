@@ -4,17 +4,15 @@ Its units come in left-right pairs that swap when the input is mirrored. In term
 (the mean) and odd part (half the difference), a layer is two independent half-size matrices.
 """
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from contextvars import ContextVar
+from collections.abc import Sequence
 from itertools import pairwise
-from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.utils._pytree import tree_map
 
+from any2track_algos.common.at_rest import once_at_rest
 from any2track_algos.common.dense import MIN_SPREAD, overwrite, through_layers
 from any2track_algos.common.device import constant
 from any2track_algos.common.mirrored_pass import Frame, Layers
@@ -23,7 +21,6 @@ from any2track_algos.common.symmetry import Halves
 from any2track_algos.common.tensors import suits_bfloat16
 
 _EVEN_ODD = np.array([1, -1], np.float32)[:, None, None]
-_unfolded: ContextVar[dict[Any, Any]] = ContextVar("unfolded")
 
 
 class MirroredMlp(nn.Module):
@@ -69,14 +66,11 @@ class MirroredMlp(nn.Module):
 
     def _unfolded_pass(self, inputs: Tensor, nudge: Tensor | None, layers: Sequence[Tensor]) -> Tensor:
         """For a GPU or an exporter, where the number of operations counts for more than their size."""
-        known, key = _unfolded.get({}), (torch.is_grad_enabled(), *map(id, layers))
-        if key not in known:
-            known[key] = self._unfold(layers), layers  # kept, so that their ids stay theirs
-        return through_layers(known[key][0], inputs, None if nudge is None else _left_and_right(*nudge.chunk(2, 1)))
+        plain = once_at_rest(self._unfold, *layers)
+        return through_layers(plain, inputs, None if nudge is None else _left_and_right(*nudge.chunk(2, 1)))
 
-    def _unfold(self, every: Sequence[Tensor]) -> Mlp:
+    def _unfold(self, bypass: Tensor, *layers: Tensor) -> Mlp:
         """Ordinary matrices, with the standardisation folded in."""
-        bypass, *layers = every
         weights, biases = layers[: len(layers) // 2], layers[len(layers) // 2 :]
         to_slots, to_outputs = (constant(matrix, bypass) for matrix in self._maps)
         to_slots, to_outputs = to_slots * self.gain[:, None], to_outputs.mT
@@ -103,17 +97,7 @@ class MirroredMlp(nn.Module):
     @torch.no_grad()
     def to_plain(self) -> Mlp:
         """The same function with ordinary matrices, in NumPy."""
-        return tree_map(lambda tensor: tensor.numpy(force=True), self._unfold(self.layers))
-
-
-@contextmanager
-def weights_at_rest() -> Iterator[None]:
-    """While no weight changes, a network that a GPU runs many times is unfolded once."""
-    token = _unfolded.set({})
-    try:
-        yield
-    finally:
-        _unfolded.reset(token)
+        return tree_map(lambda tensor: tensor.numpy(force=True), self._unfold(*self.layers))
 
 
 def _left_and_right(even: Tensor, odd: Tensor) -> Tensor:

@@ -8,12 +8,12 @@ import torch
 from torch import Tensor
 
 from any2track_algos.common import team
+from any2track_algos.common.at_rest import weights_at_rest
 from any2track_algos.common.course import Course, parameters_of
 from any2track_algos.common.device import CPU, rough_products, to_device, torch_device
 from any2track_algos.common.experience import Experience
 from any2track_algos.common.graphs import Graphed
 from any2track_algos.common.history import NO_HISTORY, History
-from any2track_algos.common.mirrored import weights_at_rest
 from any2track_algos.common.run_folder import Arrays
 from any2track_algos.common.soap import Soap
 from any2track_algos.common.tensors import Portable, load_arrays, portable, to_arrays

@@ -11,11 +11,11 @@ from torch import Tensor
 from torch.nn.functional import embedding as take_rows
 from torch.nn.functional import softplus, softshrink
 
+from any2track_algos.common.at_rest import weights_at_rest
 from any2track_algos.common.course import parameters_of
 from any2track_algos.common.device import constant, rough_products, to_device
 from any2track_algos.common.graphs import Graphed
 from any2track_algos.common.layout import VALUE
-from any2track_algos.common.mirrored import weights_at_rest
 from any2track_algos.common.networks import trunk
 from any2track_algos.common.soap import Soap
 from any2track_algos.method import Method, Stage
@@ -182,4 +182,5 @@ class Imagination:
 def _cap_outliers(gradient: Tensor) -> Tensor:
     """Near a fall a few windows have huge gradients, which would drown the rest of the batch."""
     norms = torch.linalg.vector_norm(gradient * constant(STATE_UNITS, gradient), dim=1, keepdim=True) + 1e-20
-    return gradient * (_GRADIENT_CAP * norms.median() / norms).clamp(max=1)
+    median = norms.median(0).values  # without an axis, a GPU would sort
+    return gradient * (_GRADIENT_CAP * median / norms).clamp(max=1)
