@@ -17,7 +17,7 @@ from any2track_envs.motion.loading import MotionSource
 
 WITH_HISTORY = "rma", "dwl", "dual-history", "any2track", "any2track-no-adapter", "any2track-no-world-model"
 _NO_WARM_UP = {"critic_rounds": 0, "warmup_rounds": 1, "growth_rounds": 1}
-_SETTLING_ROUNDS = 5  # a GPU records its graphs in them
+_SETTLING_ROUNDS = 5  # for compiling, recording CUDA graphs, and the first bases of SOAP
 UNILAB_SIZES: dict[str, Any] = {"policy_widths": (512, 256, 128), "critic_widths": (512, 256, 128), "substeps": 3}
 UNILAB_SIZES |= {"num_envs": 1024, "rollout_steps": 24, "epochs": 5, "minibatches": 4}
 
@@ -60,9 +60,10 @@ class _Timer:
             learner.update()
             while not learner.in_last_stage:
                 learner.update()
-            for _ in range(_SETTLING_ROUNDS * (algorithm.settings.device == "cuda")):
+            for _ in range(_SETTLING_ROUNDS):
                 learner.update()
             steps, start = budget.steps, budget.seconds
             while budget.steps == steps or budget.seconds - start < seconds:
                 learner.update()
-            return (budget.steps - steps) / (budget.seconds - start), peak_gigabytes()
+            rate = (budget.steps - steps) / (budget.seconds - start)
+        return rate, peak_gigabytes()  # a second process counts only once it has ended
