@@ -11,7 +11,7 @@ from typing import Any
 from any2track_algos.algorithm import Algorithm
 from any2track_algos.common.budget import Limit
 from any2track_algos.common.mlp_policy import Mlp, MlpPolicy
-from any2track_algos.common.run_folder import Plan, RunFolder
+from any2track_algos.common.run_folder import CHECKPOINT, Plan, RunFolder
 from any2track_algos.common.settings import DeviceSettings, MethodSettings
 from any2track_algos.plugins import find_algorithm
 from any2track_algos.trained import load_policy
@@ -99,14 +99,14 @@ def choose_settings(
 ) -> tuple[Config, Any]:
     """The task and the algorithm's settings."""
     check_names("setting", given, [*Config.model_fields, *found.Settings.model_fields])
-    inherited = {}
+    inherited, defaults = {}, {}
     if "init" in given and issubclass(found.Settings, MethodSettings):
         if not found.takes_init:
             raise ValueError("init: this method has observations or actions of its own, which that tracker lacks")
         given["init"] = str((RunFolder(given["init"]) if stored else RunFolder.find(given["init"])).path.absolute())
         if not stored:
-            inherited = _inherited(given["init"])
-    given = inherited | given
+            inherited, defaults = _inherited(given["init"]), _learner_widths(given["init"], found)
+    given = defaults | inherited | given
     changes = {name: given.pop(name) for name in Config.model_fields if name in given}
     config = (stored.config if stored else Config(**{**found.config, **preset(env)})).replace(**changes)
     values = (stored.settings if stored else {}) | given
@@ -142,6 +142,14 @@ def _inherited(init: str) -> dict[str, Any]:
     return inherited
 
 
+def _learner_widths(init: str, found: type[Algorithm]) -> dict[str, Any]:
+    """`bptt` takes over a world model and a critic of its own sizes only, and its defaults differ between devices."""
+    run, names = RunFolder(init), {"model_widths", "critic_widths"}
+    theirs = run.read_plan().settings
+    has_them = run.has(CHECKPOINT) and names <= theirs.keys() & found.Settings.model_fields
+    return {name: theirs[name] for name in names if has_them}
+
+
 def load_tracker(run: str) -> Mlp:
     """The network that `init` names."""
     policy = load_policy(run).policy
@@ -166,7 +174,7 @@ def _versions() -> dict[str, str]:
 def _check_unchanged(stored: Plan, plan: Plan) -> None:
     for theirs, ours in zip_longest(stored.clips, plan.clips, fillvalue=("", 0, 0.0)):
         if theirs[:2] != ours[:2] or not math.isclose(theirs[2], ours[2], rel_tol=1e-9):  # machines round differently
-            raise ValueError(f"cannot resume on other motions: they differ from the run's at {theirs[0] or ours[0]!r}")
+            raise ValueError(f"a run cannot go on with other motions: these differ at {theirs[0] or ours[0]!r}")
     old, new = ({"env": p.env, "seed": p.seed, **p.settings, **dict(p.config)} for p in (stored, plan))
     for name, value in old.items():
         if new.get(name) != value and name != "device":

@@ -251,6 +251,7 @@ def test_init_hands_on_the_world_model_and_the_critic(clips, tmp_path):
     sizes = TINY | {"optimizer": "bptt", "warmup_rounds": 1}
     base = RunFolder(train("ppo", clips["walk"], out=tmp_path / "base", steps=2400, **sizes))
     still = sizes | {"warmup_rounds": 9, "model_rate": 1e-9, "env": "Payload"}
+    del still["model_widths"], still["critic_widths"]  # these come from the base
     heir = RunFolder(train("dwl", clips["walk"], out=tmp_path / "heir", init=base, steps=1, **still))
     plain = []
     for run, name in (base, "ppo"), (heir, "dwl"):

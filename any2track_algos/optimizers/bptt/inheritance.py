@@ -24,10 +24,7 @@ class Inheritance:
         self._run, self._model = RunFolder(settings.init), WorldModel(settings.model_widths, ExtraInputs())
         self._saved: Arrays = self._run.read_arrays(CHECKPOINT) if self._run.has(CHECKPOINT) else {}
         self.exists = self._load(self._model, "model.")
-
-    @property
-    def rounds(self) -> int:
-        return int(self._saved["rounds"])
+        self.rounds = int(self._saved["rounds"]) if self.exists else 0
 
     def give_model(self, model: WorldModel) -> None:
         model.network.load_plain(self._model.network.to_plain().widened(model.network.inputs.size))

@@ -100,7 +100,7 @@ class BpttLearner(Learner):
             start_from(self.method.tracker, load_tracker(self._settings.init), sample)
             if (inheritance := Inheritance(self._settings)).exists:
                 inheritance.give_critic(self._imagination.critic, self.method.layout, config)
-                self._rounds = team.from_leader(lambda: inheritance.rounds)
+            self._rounds = team.from_leader(lambda: inheritance.rounds)
         team.copy_leader([*self.method.state_dict().values(), *self._imagination.critic.state_dict().values()])
         self.average.load_state_dict(self.method.state_dict())
         self._budget.steps += FILL_STEPS * self._settings.num_envs
