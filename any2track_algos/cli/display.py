@@ -12,6 +12,7 @@ from rich.table import Table
 from rich.text import Text
 
 from any2track_algos import training
+from any2track_algos.common import team
 from any2track_envs.evaluation.results import Scores
 
 _LINE_SECONDS = 15  # between lines where a bar cannot be drawn, as in a log file
@@ -31,9 +32,8 @@ def progress_bar(title: str) -> Iterator[Callable[..., None]]:
     )
     first: tuple[float, float] | None = None
     printed = monotonic()
-    with Progress(
-        *columns, console=console, transient=True, refresh_per_second=1, disable=not console.is_terminal
-    ) as bar:
+    drawn = console.is_terminal and team.leads()  # torchrun's processes share one terminal
+    with Progress(*columns, console=console, transient=True, refresh_per_second=1, disable=not drawn) as bar:
         task = bar.add_task("starting", total=1, title=title)
 
         def show(done: float, note: str = "") -> None:

@@ -112,6 +112,7 @@ def total(values: Any) -> np.ndarray:
 
 def pool_failures(sampler: StartSampler) -> None:
     if size() > 1:
+        sampler.failure_weight = size()  # so that the mean gains all the failures of a round
         sampler.restore(total(sampler.failures) / size())
 
 
@@ -143,5 +144,5 @@ def _together(collective: str, *arguments: Any, **options: Any) -> None:
         getattr(torch.distributed, collective)(*arguments, **options)
     except RuntimeError as error:
         raise ConnectionError(
-            f"lost another process of the job; --resume goes on from the last checkpoint ({error})"
+            f"cannot reach the job's other processes ({error}); if one died, --resume goes on from the last checkpoint"
         ) from None

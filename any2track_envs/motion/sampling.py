@@ -20,6 +20,7 @@ class StartSampler:
         clips = zip(library.first_row[among], library.lengths[among], strict=True)
         self._first_rows = np.concatenate([first + np.arange(0, length - 1, _BIN_FRAMES) for first, length in clips])
         self._sizes = np.minimum(library.frames_left(self._first_rows), _BIN_FRAMES)
+        self.failure_weight = 1
         self.forget()
 
     def forget(self) -> None:
@@ -41,7 +42,7 @@ class StartSampler:
     def record_failures(self, rows: np.ndarray) -> None:
         clip_start = self._library.first_row[self._library.clip_of_row[rows]]
         bins = np.searchsorted(self._first_rows, np.maximum(rows - _LEAD_FRAMES, clip_start), side="right") - 1
-        np.add.at(self.failures, bins, 1)
+        np.add.at(self.failures, bins, self.failure_weight)
         self._unseen += len(rows)
         # Refreshing costs a pass over all bins, so a large library waits for more news.
         if self._unseen * 100 >= len(self.failures):

@@ -3,6 +3,7 @@
 import shlex
 import subprocess
 import sys
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -10,6 +11,8 @@ import pytest
 from any2track_algos import train
 from any2track_algos.common import team
 from any2track_algos.common.run_folder import CHECKPOINT, RunFolder
+from any2track_envs.motion.library import Library
+from any2track_envs.motion.sampling import StartSampler
 from tests.helpers import ROOT, TINY, TINY_PPO, flags, isolated
 
 
@@ -40,7 +43,7 @@ def test_a_dead_rank_ends_the_job_and_the_run_resumes_at_another_size(tmp_path):
     run = RunFolder(tmp_path / "run")
     kill = f"while [ ! -e {run / CHECKPOINT} ] && kill -0 $!; do sleep 0.1; done; kill -9 $(cat {tmp_path}/1.pid)"
     done = torchrun(tmp_path, "bptt", TINY | {"minutes": 10}, kill)
-    assert done.returncode and "lost another process" in done.stderr
+    assert done.returncode and "cannot reach the job's other processes" in done.stderr
     before = run.read_arrays(CHECKPOINT)
     train("bptt", out=run, resume=True, steps=int(before["steps"]) + 200)
     after = run.read_arrays(CHECKPOINT)
@@ -53,3 +56,17 @@ def test_a_method_that_cannot_share_its_work_says_so(monkeypatch, tmp_path):
     monkeypatch.setattr(team, "size", lambda: 2)
     with pytest.raises(ValueError, match="cannot train under torchrun"):
         train("anytracker", out=tmp_path / "run")
+
+
+def test_pooled_failures_are_those_that_one_process_would_have_counted(clips, monkeypatch):
+    alone, *ranks = (StartSampler(Library([clips["walk"]]), uniform_share=0.4) for _ in range(3))
+    monkeypatch.setattr(team, "size", lambda: 2)
+    for failed in [], [3, 70, 120, 130], [5, 160]:
+        rows = np.array(failed, int)
+        for sampler, own in zip([alone, *ranks], [rows, rows[::2], rows[1::2]], strict=True):
+            sampler.record_failures(own)
+        monkeypatch.setattr(team, "total", Mock(return_value=ranks[0].failures + ranks[1].failures))
+        for sampler in ranks:
+            team.pool_failures(sampler)
+    assert alone.failures.sum() == 6
+    np.testing.assert_equal(ranks[0].failures, alone.failures)
