@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -40,7 +41,9 @@ class AnyTracker(Student):
         if self.settings.clusters is not None:
             placed = {clip for clips in self.settings.clusters.values() for clip in clips}
             if lost := [motion.name for motion in motions if motion.name not in placed]:
-                raise ValueError(f"clusters: {len(lost)} of the clips are in none of them, such as {lost[0]!r}")
+                alike = get_close_matches(lost[0], sorted(placed - {motion.name for motion in motions}), n=1)
+                hint = f"; is it misspelt as {alike[0]!r}?" if alike else ""
+                raise ValueError(f"clusters: {len(lost)} of the clips are in none of them, such as {lost[0]!r}{hint}")
 
     def groups(self, motions: Sequence[Motion], common: Any) -> dict[str, list[int]]:
         clusters = self.settings.clusters or {

@@ -135,7 +135,7 @@ class RunFolder:
 
     def read_arrays(self, name: str) -> Arrays:
         if not self.has(name):
-            raise FileNotFoundError(f"{self.path} has no {name}; did its training stop before the first checkpoint?")
+            raise FileNotFoundError(f"{self.path} has no {name}: its training has not got that far; try train --resume")
         try:
             arrays = safetensors.numpy.load_file(self.path / name)
         except safetensors.SafetensorError as error:

@@ -57,8 +57,10 @@ class DaggerLearner(Learner):
         else:
             self._calibrate(start if student.is_like_teachers else None)
             if budget.spent == 1:
+                spent = f"{budget.seconds / 60:.1f} minutes and {budget.steps:,} steps"
                 warnings.warn(
-                    "the teachers used the whole budget; resume with a larger one to teach the student", stacklevel=1
+                    f"the teachers used the whole budget, {spent}; resume with more than that to teach the student",
+                    stacklevel=1,
                 )
             self._rounds, self._began = 0, min(budget.spent, 1 - 1e-9)
         for _ in range(_SAMPLE_STEPS):

@@ -112,8 +112,8 @@ def test_anytracker_stops_resumes_and_is_a_base_for_any2track(clips, tmp_path, m
 
 
 def test_a_clip_in_no_cluster_is_refused_before_any_training(tmp_path):
-    with pytest.raises(ValueError, match="9 of the clips are in none of them"):
-        train("anytracker", out=tmp_path / "run", clusters={"a": ["walk"]})
+    with pytest.raises(ValueError, match=r"9 of the clips are in none of them.*misspelt as 'jump\.npz'"):
+        train("anytracker", out=tmp_path / "run", clusters={"a": ["walk", "jump.npz"]})
     assert not (tmp_path / "run").exists()
 
 
