@@ -65,7 +65,7 @@ def test_resuming_refuses_other_motions(run, clips):
     with pytest.raises(ValueError, match="other motions"):
         train("bptt", clips["walk"], out=run, resume=True)
     edited = clips | {"kick": Motion(clips["kick"].qpos + 0.01 * np.eye(36)[10], name="kick")}
-    with pytest.raises(ValueError, match="differ from the run's at 'kick'"):
+    with pytest.raises(ValueError, match="these differ at 'kick'"):
         train("bptt", list(edited.values()), out=run, resume=True)
 
 
