@@ -16,6 +16,7 @@ import numpy as np
 from any2track_algos.common import team
 from any2track_algos.common.budget import Budget
 from any2track_algos.common.run_folder import POLICY, Plan, RunFolder
+from any2track_algos.common.shared_run import TeamBudget, own_share
 from any2track_algos.common.training_envs import TrainingEnvs
 from any2track_algos.planning import plan_run
 from any2track_algos.plugins import find_algorithm, method_name
@@ -65,9 +66,9 @@ def train(
         if steps and plan.budget.share_spent(seconds, steps) == 1:
             warnings.warn(f"{folder.path} has already spent that budget; give a larger one to go on", stacklevel=2)
             return folder.path
-        budget = (team.TeamBudget if team.size() > 1 else Budget)(plan.budget, started - seconds, steps)
+        budget = (TeamBudget if team.size() > 1 else Budget)(plan.budget, started - seconds, steps)
         found = find_algorithm(method, plan.settings.get("optimizer"))
-        algorithm = found(team.own_share(found.Settings(**plan.settings)))
+        algorithm = found(own_share(found.Settings(**plan.settings)))
         envs = TrainingEnvs(_library(clips, plan), plan.config, algorithm.settings.num_envs, found.privileged, budget)
         envs.motions = clips
         envs.reset(seed=plan.seed + team.rank())

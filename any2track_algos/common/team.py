@@ -10,11 +10,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from any2track_algos.common.budget import Budget, Limit
-from any2track_envs.motion.sampling import StartSampler
-
 T = TypeVar("T")
-_TOTALS = {"buffer_size", "model_batch", "policy_batch", "replay_batch", "replay_size"}
 
 
 def size() -> int:
@@ -63,14 +59,6 @@ def _own_cores(processes: int) -> Iterator[None]:
         os.sched_setaffinity(0, cores)
 
 
-def own_share(settings: Any) -> Any:
-    """A run's robots, batches and buffers are totals, so that it learns alike at any size."""
-    if settings.num_envs < size():
-        raise ValueError(f"num_envs is {settings.num_envs}, which leaves some of the {size()} processes no robot")
-    shares = {name: -(-value // size()) for name, value in settings if name in _TOTALS}
-    return settings.replace(num_envs=settings.num_envs // size(), **shares) if size() > 1 else settings
-
-
 def from_leader(work: Callable[[], T]) -> T:
     """The leader alone does `work`. Everyone gets its result, or its complaint."""
     if size() == 1:
@@ -108,33 +96,6 @@ def total(values: Any) -> np.ndarray:
 
         _together("all_reduce", torch.from_numpy(values))
     return values
-
-
-def pool_failures(sampler: StartSampler) -> None:
-    if size() > 1:
-        sampler.failure_weight = size()  # so that the mean gains all the failures of a round
-        sampler.restore(total(sampler.failures) / size())
-
-
-class TeamBudget(Budget):
-    """Its clock moves only when the processes settle, so that all of them change rates and stages together."""
-
-    def __init__(self, limit: Limit, started: float, steps: int = 0) -> None:
-        super().__init__(limit, started, steps)
-        self._settled_steps = steps
-        self.settle()
-
-    @property
-    def seconds(self) -> float:
-        return self._settled_seconds
-
-    def settle(self) -> bool:
-        own = super().seconds * leads(), self.steps - self._settled_steps, self.interrupted.is_set()
-        self._settled_seconds, steps, stops = total(own).tolist()
-        self.steps = self._settled_steps = self._settled_steps + int(steps)
-        if stops:
-            self.interrupted.set()
-        return bool(stops)
 
 
 def _together(collective: str, *arguments: Any, **options: Any) -> None:

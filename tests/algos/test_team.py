@@ -11,6 +11,7 @@ import pytest
 from any2track_algos import train
 from any2track_algos.common import team
 from any2track_algos.common.run_folder import CHECKPOINT, RunFolder
+from any2track_algos.common.shared_run import pool_failures
 from any2track_envs.motion.library import Library
 from any2track_envs.motion.sampling import StartSampler
 from tests.helpers import ROOT, TINY, TINY_PPO, flags, isolated
@@ -67,6 +68,6 @@ def test_pooled_failures_are_those_that_one_process_would_have_counted(clips, mo
             sampler.record_failures(own)
         monkeypatch.setattr(team, "total", Mock(return_value=ranks[0].failures + ranks[1].failures))
         for sampler in ranks:
-            team.pool_failures(sampler)
+            pool_failures(sampler)
     assert alone.failures.sum() == 6
     np.testing.assert_equal(ranks[0].failures, alone.failures)

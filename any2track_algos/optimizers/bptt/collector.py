@@ -15,6 +15,7 @@ from any2track_algos.common.experience import Experience
 from any2track_algos.common.graphs import Graphed
 from any2track_algos.common.history import NO_HISTORY, History
 from any2track_algos.common.run_folder import Arrays
+from any2track_algos.common.shared_run import pool_failures
 from any2track_algos.common.soap import Soap
 from any2track_algos.common.tensors import Portable, load_arrays, portable, to_arrays
 from any2track_algos.common.training_envs import measures_of
@@ -116,7 +117,7 @@ class Collector:
         stage = self._course.stage
         load_arrays(self._course.weights_of(stage.policy), weights)
         measures = self._collect(plan.collect_steps)
-        team.pool_failures(self._episodes.sampler)
+        pool_failures(self._episodes.sampler)
         for _ in range(self._settings.model_updates if stage.policy else 0):
             measures["model_loss"] = self._fit_model(plan)
         if self._experience and not stage.encoder:

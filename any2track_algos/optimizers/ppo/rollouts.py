@@ -12,6 +12,7 @@ from stable_baselines3.common.on_policy_algorithm import OnPolicyAlgorithm
 from any2track_algos.common import team
 from any2track_algos.common.device import torch_device
 from any2track_algos.common.sb3 import SB3Env
+from any2track_algos.common.shared_run import pool_failures
 from any2track_algos.common.threads import torch_threads
 from any2track_algos.optimizers.ppo.settings import RolloutSettings
 
@@ -41,7 +42,7 @@ def run_round(model: OnPolicyAlgorithm) -> dict[str, float]:
 
 def end_round(envs: Any, kl: float) -> float:
     """Agree with the team on where episodes start, and return how far the policy moved in everyone's eyes."""
-    team.pool_failures(envs.unwrapped.episodes.sampler)
+    pool_failures(envs.unwrapped.episodes.sampler)
     return float(team.total(kl)) / team.size()
 
 
