@@ -135,7 +135,7 @@ class Collector:
     def _fit_model(self, plan: Round) -> Tensor:
         """Where the stage has an encoder, the model reads its embedding, and this loss alone trains it."""
         encoder = self._course.stage.encoder
-        windows = self._windows(plan.model_batch, _WINDOWS_PER_HISTORY if encoder else 1)
+        windows = self._windows(plan.model_batch, _WINDOWS_PER_HISTORY if encoder else 1, self._settings.hard_windows)
         own, encoders, loss = self._gradients(windows, self._replay.at(windows.begin).circumstances)
         self._optimizer.step(own, plan.model_rate)
         if encoder:
@@ -189,8 +189,8 @@ class Collector:
     def _history(self, places: Places) -> History:
         return self._experience.history(*to_device(places, self._device)) if self._experience else NO_HISTORY
 
-    def _windows(self, count: int, group: int = 1) -> Stretches:
-        windows = self._replay.windows(self._rng, count, group)
+    def _windows(self, count: int, group: int = 1, hard_share: float = 0) -> Stretches:
+        windows = self._replay.windows(self._rng, count, group, hard_share)
         if not windows.targets.size:
             steps = len(windows.targets)
             raise ValueError(f"episodes end within {steps} steps, too soon to learn from; are the clips that short?")

@@ -1,6 +1,7 @@
 """The two halves of a round, side by side. They keep in lockstep, so a seed repeats exactly."""
 
 import copy
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -72,14 +73,13 @@ class BpttLearner(Learner):
         self._rounds, self._stage_rounds = self._rounds + 1, self._stage_rounds + 1
         plan = Round.numbered(self._rounds, self._stage_rounds, course.progress(self._budget), settings)
         measures, report = {}, self._report
-        load_arrays(imagination.model.state_dict(), report.model)
+        _follow(imagination.model.state_dict().values(), report.model.values(), settings.model_average)
         self._collector.ask("run_round", portable(course.weights_of(course.stage.policy)), plan)
         if plan.policy_rate and course.stage.policy:
             measures = imagination.improve(report.starts, report.past, plan.policy_rate, plan.discount)
         self._report = self._collector.answer()
         load_arrays(course.weights_of(course.stage.replay), self._report.replayed)
-        for average, weight in zip(self.average.parameters(), self.method.parameters(), strict=True):
-            average.data.lerp_(weight.data, 1 - settings.policy_average)
+        _follow(self.average.parameters(), self.method.parameters(), settings.policy_average)
         self._budget.steps += plan.collect_steps * settings.num_envs
         measures = self._report.measures | measures | {"stage": self.method.stage + 1}
         return {name: float(value) for name, value in measures.items()}  # only now does this wait for a GPU
@@ -132,6 +132,7 @@ class BpttLearner(Learner):
         self._imagination.begin_stage(self._course.stage)
         torch.set_num_threads(self._threads)  # only now: Numba, which makes the terrain, resets OpenMP's count
         self._report, steps = self._collector.call("enter", to_arrays(self.method.state_dict()), saved)
+        load_arrays(self._imagination.model.state_dict(), self._report.model)
         self._budget.steps += 0 if saved and self._budget.steps else steps  # only a resumption is spared its refill
 
     def _tensors(self) -> dict[str, torch.Tensor]:
@@ -140,3 +141,9 @@ class BpttLearner(Learner):
         for name, optimizer in self._imagination.optimizers.items():
             tensors |= optimizer.named_state(f"{name}_optimizer")
         return tensors
+
+
+@torch.no_grad()
+def _follow(averages: Iterable[torch.Tensor], weights: Iterable[Any], decay: float) -> None:
+    for average, weight in zip(averages, weights, strict=True):
+        average.lerp_(torch.as_tensor(weight), 1 - decay)

@@ -11,7 +11,9 @@ from any2track_envs.state import Array
 RECENT_STEPS = 512
 _LEAD_STEPS = 30  # how long before the chosen moment a start may lie
 MEMORY_LAG = 32  # a history ends up to so many steps before a window, so that its age tells nothing
-_CANDIDATES = 32  # weighed for each start; weighing all recent steps would cost more
+_STALE_SHARE = 0.3  # of all steps so far, the oldest show a policy too unlike the present one
+_LEAST_TRIES = 256  # so that a small batch still finds unbroken windows in short episodes
+_CANDIDATES = 32  # weighed for each moment that is drawn; weighing all steps would cost more
 _ENOUGH_CANDIDATES = 16_384  # in all, for a large batch
 
 
@@ -66,12 +68,12 @@ class Replay:
         states, actions, rows, *rest = (self._take(column, *places) for column in self._columns)
         return Starts(states, actions, rows, Circumstances(*rest))
 
-    def windows(self, rng: np.random.Generator, count: int, group: int = 1) -> Stretches:
+    def windows(self, rng: np.random.Generator, count: int, group: int = 1, hard_share: float = 0) -> Stretches:
         """Unbroken ones, if there are any, in `group`s that follow one moment, to share its history."""
-        length, num_envs = self._unbroken.shape
-        end, tries = self._count - self._window, 4 * count
-        moments = rng.integers(max(self._count - length, 0), end, tries).repeat(group)[:tries]
-        robots = rng.integers(num_envs, size=tries).repeat(group)[:tries]
+        end, tries = self._count - self._window, max(2 * count, _LEAST_TRIES)
+        begin = max(self._count - self.length, int(_STALE_SHARE * end))
+        drawn = self._draw(rng, begin, end, -(-tries // group), hard_share)
+        robots, moments = (column.repeat(group)[:tries] for column in drawn)
         later = rng.integers(MEMORY_LAG, size=tries) * (np.arange(tries) % group > 0)
         first, (states, _, rows, *_) = moments + later, self._columns
         whole = self._take(self._unbroken, robots, first + self._window - 1) >= self._window
@@ -84,23 +86,27 @@ class Replay:
         return Stretches(Places(robots, first[kept]), Places(robots, moments[kept]), *taken)
 
     def starts(self, rng: np.random.Generator, count: int, hard_share: float, roomy: np.ndarray) -> Places:
-        """Recent moments, on rows of the library that are `roomy` if any are.
-
-        A `hard_share` of them lead up to trouble, which is rare and decides success.
-        """
-        steps = rng.integers(self._oldest, self._count, min(_CANDIDATES * count, max(_ENOUGH_CANDIDATES, 4 * count)))
-        robots = rng.integers(self._trouble.shape[1], size=len(steps))
-        weights = self._take(self._trouble, robots, steps) + 1e-6
-        weights = (1 - hard_share) / len(steps) + hard_share * weights / weights.sum()
-        weights *= roomy[self._take(self._columns[_ROWS], robots, steps)] + 1e-6
-        chosen = rng.choice(len(steps), count, p=weights / weights.sum())
-        return self.earlier(rng, Places(robots[chosen], steps[chosen]), _LEAD_STEPS)
+        """Recent moments, on rows of the library that are `roomy` if any are. A `hard_share` lead up to trouble."""
+        return self.earlier(rng, self._draw(rng, self._oldest, self._count, count, hard_share, roomy), _LEAD_STEPS)
 
     def earlier(self, rng: np.random.Generator, places: Places, within: int) -> Places:
         """Recent moments of the same episodes, fewer than `within` steps before these."""
         robots, steps = places
         back = np.minimum(rng.integers(within, size=len(steps)), self._take(self._unbroken, robots, steps - 1))
         return Places(robots, np.maximum(steps - back, self._oldest))
+
+    def _draw(
+        self, rng: np.random.Generator, begin: int, end: int, count: int, hard_share: float, roomy: Array = None
+    ) -> Places:
+        """Moments between two steps. A `hard_share` are chosen by trouble, which is rare and decides success."""
+        steps = rng.integers(begin, end, min(_CANDIDATES * count, max(_ENOUGH_CANDIDATES, 2 * count)))
+        robots = rng.integers(self._trouble.shape[1], size=len(steps))
+        weights = self._take(self._trouble, robots, steps) + 1e-6
+        weights = (1 - hard_share) / len(steps) + hard_share * weights / weights.sum()
+        if roomy is not None:
+            weights *= roomy[self._take(self._columns[_ROWS], robots, steps)] + 1e-6
+        chosen = rng.choice(len(steps), count, p=weights / weights.sum())
+        return Places(robots[chosen], steps[chosen])
 
     def _take(self, column: np.ndarray, robots: np.ndarray, steps: np.ndarray) -> np.ndarray:
         """`column[steps, robots]` around the ring, but several times as fast."""

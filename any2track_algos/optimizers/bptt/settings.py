@@ -40,10 +40,14 @@ class BpttSettings(DeviceSettings):
     """Windows per update of the world model."""
     model_window: Annotated[int, Field(ge=1, le=32)] = 3
     """Steps that the world model predicts open loop while it learns."""
+    hard_windows: Annotated[float, Field(ge=0, le=1)] = 0.5
+    """Share of the world model's windows that show a robot in trouble."""
     model_updates: PositiveInt = 2
     """Updates of the world model per round."""
     model_rate: PositiveFloat = 6e-3
     """Learning rate of the world model."""
+    model_average: Annotated[float, Field(ge=0, lt=1)] = 0.9
+    """Decay of the running average of the world model's weights, which is what the policy learns in."""
     warmup_rounds: PositiveInt = 80
     """Rounds that train the world model alone, before the policy starts."""
     growth_rounds: PositiveInt = 1500
