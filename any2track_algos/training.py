@@ -64,7 +64,8 @@ def train(
         folder, plan, clips = _join_run(stack, method, motions, given, out, resume)
         seconds, steps = team.from_leader(folder.spent)
         if steps and plan.budget.share_spent(seconds, steps) == 1:
-            warnings.warn(f"{folder.path} has already spent that budget; give a larger one to go on", stacklevel=2)
+            spent = f"{seconds / 60:.1f} minutes and {steps:,} steps"
+            warnings.warn(f"{folder.path} has already spent {spent}; give a larger budget to go on", stacklevel=2)
             return folder.path
         budget = (TeamBudget if team.size() > 1 else Budget)(plan.budget, started - seconds, steps)
         found = find_algorithm(method, plan.settings.get("optimizer"))

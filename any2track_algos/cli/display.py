@@ -31,24 +31,28 @@ def progress_bar(title: str) -> Iterator[Callable[..., None]]:
         TextColumn("{task.description}", markup=False),
     )
     first: tuple[float, float] | None = None
-    printed = monotonic()
+    began = printed = monotonic()
+    unprinted = ""
     drawn = console.is_terminal and team.leads()  # torchrun's processes share one terminal
     with Progress(*columns, console=console, transient=True, refresh_per_second=1, disable=not drawn) as bar:
         task = bar.add_task("starting", total=1, title=title)
 
         def show(done: float, note: str = "") -> None:
-            nonlocal first, printed
+            nonlocal first, printed, unprinted
             now = monotonic()
             first = first or (now, done)
             if done > first[1]:
                 left = timedelta(seconds=round((1 - done) * (now - first[0]) / (done - first[1])))
                 note = f"{left} left  {note}"
             bar.update(task, completed=done, description=note)
-            if not console.is_terminal and now - printed >= _LINE_SECONDS:
-                console.print(f"{title} {done:4.0%}  {note}")
-                printed = now
+            unprinted = "" if console.is_terminal else f"{title} {done:4.0%}  {note}"
+            if unprinted and now - printed >= _LINE_SECONDS:
+                console.print(unprinted)
+                printed, unprinted = now, ""
 
         yield show
+    if unprinted and monotonic() - began >= _LINE_SECONDS:  # or a log would seem to break off
+        console.print(unprinted)
 
 
 def training_note(progress: training.Progress) -> str:

@@ -41,7 +41,7 @@ def run(parser: argparse.ArgumentParser, words: Sequence[str], started: float) -
         return
     print(f"On {usable_cores()} cores:")
     for name, value, unit in figures:
-        print(f"{value:>10,.{0 if value >= 100 else 2}f} {unit:8}{name}", flush=True)
+        print(f"{value:>10,.{0 if value >= 100 or isinstance(value, int) else 2}f} {unit:8}{name}", flush=True)
 
 
 def _add_rate_flags(parser: argparse.ArgumentParser, default_envs: str) -> None:
@@ -97,7 +97,11 @@ def _time_suite(arguments: argparse.Namespace) -> Iterator[Figure]:
 def _add_method_flags(parser: argparse.ArgumentParser) -> None:
     _add_rate_flags(parser, "the methods' own")
     parser.add_argument(
-        "--beside", nargs="*", default=methods.WITH_HISTORY, metavar="METHOD", help="what to time beside ppo"
+        "--beside",
+        nargs="*",
+        default=methods.WITH_HISTORY,
+        metavar="METHOD",
+        help="what to time beside ppo (default: the methods with a history)",
     )
     parser.add_argument("--optimizer", choices=OPTIMIZERS, help="(default: ppo)")
     parser.add_argument("--device", help="cpu or cuda (default: a GPU if there is one)")
@@ -113,7 +117,7 @@ def _time_methods(arguments: argparse.Namespace) -> Iterator[Figure]:
 
 
 def _add_soak_flags(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--steps", type=int, default=10_000_000, help="(default: %(default)s)")
+    parser.add_argument("--steps", type=int, default=10_000_000, help="of all robots together (default: %(default)s)")
 
 
 def _soak(arguments: argparse.Namespace) -> Iterator[Figure]:

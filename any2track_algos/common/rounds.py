@@ -44,8 +44,9 @@ class InRounds(Algorithm):
         with closing(self.start(envs, budget, team.from_leader(lambda: run_folder.seed), saved)) as learner:
             written, last = -np.inf, False
             while not last:
-                budget.log(learner.update())
+                measures = learner.update()
                 last = budget.settle() or (budget.spent == 1 and learner.in_last_stage)
+                budget.log(measures)  # only now do its steps count every process's
                 seconds = budget.seconds
                 if team.leads() and (last or seconds - written >= _CHECKPOINT_SECONDS):
                     # The policy goes first: a checkpoint that says the run is over then always has its policy.

@@ -30,11 +30,11 @@ def time_methods(
     peer: str | None,
 ) -> Iterator[Figure]:
     """`ppo`, then each of `others` beside it. Each runs in a fresh process, since peak memory never falls."""
-    rates = {}
-    for name in ("ppo", *others):
+    rates, at_once = {}, {name: _skipping_warm_up(name, arguments) for name in ("ppo", *others)}
+    for name, settings in at_once.items():
         with closing(Worker(_Timer)) as timer:
-            rates[name], memory = timer.call("measure", name, motions, arguments, seconds)
-        yield Figure(name, rates[name], "steps/s")
+            rates[name], memory, manner = timer.call("measure", name, motions, settings, seconds)
+        yield Figure(f"{name}, {manner}", rates[name], "steps/s")
         yield Figure(f"{name}, peak memory", memory, "GB")
         if name != "ppo":
             yield Figure(f"{name} over ppo", 100 * rates[name] / rates["ppo"], "%")
@@ -43,16 +43,21 @@ def time_methods(
             yield Figure("ppo over peer", rates[name] / rate, "x")
 
 
+def _skipping_warm_up(name: str, arguments: dict[str, Any]) -> dict[str, Any]:
+    found = find_algorithm(name, arguments.get("optimizer"))
+    at_once = {key: value for key, value in _NO_WARM_UP.items() if key in found.Settings.model_fields}
+    if not (issubclass(found, InRounds) and found.data_parallel and at_once):
+        raise ValueError(f"{name} does not learn by a shared optimizer alone, so it cannot be timed beside ppo")
+    return arguments | at_once
+
+
 class _Timer:
     def measure(
         self, name: str, motions: MotionSource, arguments: dict[str, Any], seconds: float
-    ) -> tuple[float, float]:
-        """Steps per second in the method's last stage, which is the one with history, and peak gigabytes."""
-        found = find_algorithm(name, arguments.get("optimizer"))
-        at_once = {key: value for key, value in _NO_WARM_UP.items() if key in found.Settings.model_fields}
-        if not (issubclass(found, InRounds) and found.data_parallel and at_once):
-            raise ValueError(f"{name} does not learn by a shared optimizer alone, so it cannot be timed beside ppo")
-        plan, clips = plan_run(name, motions, arguments | at_once, stored=None)
+    ) -> tuple[float, float, str]:
+        """Steps per second in the last stage, which is the one with history; peak gigabytes; and how it learned."""
+        found: Any = find_algorithm(name, arguments.get("optimizer"))
+        plan, clips = plan_run(name, motions, arguments, stored=None)
         algorithm = found(found.Settings(**plan.settings))
         budget = Budget(Limit(steps=1), monotonic())  # spent at once, so each round begins the next stage
         envs = TrainingEnvs(Library(clips), plan.config, algorithm.settings.num_envs, found.privileged, budget)
@@ -66,4 +71,5 @@ class _Timer:
             while budget.steps == steps or budget.seconds - start < seconds:
                 learner.update()
             rate = (budget.steps - steps) / (budget.seconds - start)
-        return rate, peak_gigabytes()  # a second process counts only once it has ended
+        manner = f"under {algorithm.settings.optimizer} on {algorithm.settings.device}"
+        return rate, peak_gigabytes(), manner  # a second process counts only once it has ended

@@ -21,8 +21,8 @@ def soak(library: Library, steps: int) -> Iterator[Figure]:
     envs.reset(seed=0)
     rng, shape, kind = np.random.default_rng(0), envs.action_space.shape, np.arange(_NUM_ENVS)[:, None] % 4
     held, taken, diverged = np.sign(rng.normal(size=shape)), 0, 0
-    for report in range(1, _REPORTS + 1):
-        while taken < report * steps / _REPORTS:
+    for due in np.unique(np.ceil(np.linspace(0, steps, _REPORTS + 1)[1:] / _NUM_ENVS)):
+        while taken < due * _NUM_ENVS:
             drawn = rng.uniform(-1, 1, shape)
             seen, rewards, ended, _, info = envs.step(np.choose(kind, [drawn, np.sign(drawn), held, drawn * np.inf]))
             finals = info.get("final_obs", np.empty(0))[info.get("_final_obs", [])]

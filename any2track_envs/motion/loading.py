@@ -10,10 +10,11 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from any2track_envs.motion import pack
-from any2track_envs.motion.clip import Motion, check_poses, check_rate, floor_gap
+from any2track_envs.motion.clip import Motion, check_poses, check_rate, floor_gap, posed
 from any2track_envs.motion.conventions import Reading, choose_rate, choose_reading
 from any2track_envs.motion.formats.by_content import READERS
 from any2track_envs.motion.recording import Recording, UnknownFormatError
+from any2track_envs.motion.repair import on_feet
 from any2track_envs.motion.sources import BUILTIN, SUFFIXES, find_motion_files
 from any2track_envs.validation import within
 
@@ -85,6 +86,8 @@ def read_file(
         if abs(gap := floor_gap(motion.qpos)) > _MAX_FLOOR_GAP:
             side = "above" if gap > 0 else "below"
             message = f"{place}: the body's lowest point is usually {abs(gap):.2f} m {side} the floor"
+            if not on_feet(posed(motion.qpos)).any():
+                message += ", and it never stands; z must be up in the file, not y"
             warnings.warn(message, OffFloorWarning, stacklevel=3)
         motion.source = str(path)
         found.append(Detected(motion, recording.format, reading, rate, source))

@@ -146,6 +146,16 @@ def test_no_window_spans_a_reset_or_the_rings_seam(group):
     np.testing.assert_array_equal(targets[..., 0], states[:-1, :, 0])
 
 
+def test_windows_are_recent_and_the_hard_share_of_them_show_trouble():
+    replay, robots = Replay(capacity=10_000, num_envs=10, window=2), np.arange(10)
+    for step in range(500):
+        clock = np.full((10, 1), step)
+        replay.add(Starts(clock, clock, clock[:, 0], Circumstances(*[clock] * 7)), clock, False, trouble=robots == 3)
+    places = replay.windows(np.random.default_rng(0), 4000, hard_share=0.5).begin
+    assert (places.robots == 3).mean() == pytest.approx(0.5 + 0.5 / 10, abs=0.03)
+    assert 140 < places.steps.min() < 160
+
+
 def test_collected_windows_hold_no_reset_and_no_push():
     """In free fall, horizontal speed and height change smoothly unless the robot is kicked or put back."""
     config = Config(**TASK).replace(max_height_error=9, push_speed=(3, 3), push_interval=(0.1, 0.3))

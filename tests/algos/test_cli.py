@@ -39,9 +39,13 @@ def test_a_short_soak_stays_finite(capsys):
 
 
 def test_the_methods_benchmark_reports_rates_shares_and_memory(capsys):
-    assert main(["bench", "methods", "--beside", "rma", "--num-envs", "4", "--seconds", "0.01", "--json"]) == 0
+    assert main(["bench", "methods", "--beside", "nope"]) == 2 and "steps/s" not in capsys.readouterr().out
+    assert (
+        main(["bench", "methods", "--beside", "rma", "--device=cpu", "--num-envs=4", "--seconds=0.01", "--json"]) == 0
+    )
     figures = {figure["name"]: figure["value"] for figure in json.loads(capsys.readouterr().out)["figures"]}
-    assert figures["rma over ppo"] == pytest.approx(100 * figures["rma"] / figures["ppo"])
+    rma, ppo = (figures[f"{name}, under ppo on cpu"] for name in ("rma", "ppo"))
+    assert figures["rma over ppo"] == pytest.approx(100 * rma / ppo)
     assert 0.1 < figures["rma, peak memory"] < 100
 
 

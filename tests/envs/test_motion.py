@@ -119,8 +119,15 @@ def test_xyzw_passed_for_wxyz_is_reported(clips):
 
 @pytest.mark.parametrize(("shift", "side"), [(0.05, "above"), (-0.05, "below")])
 def test_a_clip_off_the_floor_is_reported(tmp_path, clips, shift, side):
-    with pytest.warns(UserWarning, match=f"0.05 m {side} the floor"):
+    with pytest.warns(UserWarning, match=f"0.05 m {side} the floor$"):
         read(tmp_path, as_text(as_rows(clips["walk"].qpos + shift * np.eye(36)[2])))
+
+
+def test_a_clip_with_y_up_is_reported(tmp_path, clips):
+    sideways = turned(clips["walk"].qpos, Rotation.from_euler("x", -90, degrees=True))
+    save_motion(tmp_path / "sideways.npz", Motion(sideways))
+    with pytest.warns(UserWarning, match="z must be up"):
+        load_motion(tmp_path / "sideways.npz")
 
 
 def test_loading_leaves_the_file_alone(tmp_path, rows):
