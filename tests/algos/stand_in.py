@@ -41,6 +41,8 @@ class Rules(TorchFunctionMode):
         name, options = function.__name__, dict(options or {})
         if name == "__deepcopy__":
             return arguments[0].clone()
+        if name == "register_hook" and is_there(arguments[0]):  # a backward pass runs outside of these rules
+            return function(arguments[0], lambda gradient: put_there(arguments[1](gradient)))
         given = tensors((arguments, options))
         there = [tensor for tensor in given if is_there(tensor)]
         if name == "__get__" and there and (asked := function.__self__.__name__) in ("device", "is_cpu"):

@@ -4,6 +4,7 @@ import mujoco
 import numpy as np
 import pytest
 import torch
+from scipy.spatial.transform import Rotation
 
 from any2track_algos import load_policy, train
 from any2track_algos.common.device import CPU, to_device
@@ -12,6 +13,7 @@ from any2track_algos.common.task import TASK
 from any2track_algos.common.tensors import load_arrays
 from any2track_algos.optimizers.bptt.circumstances import Circumstances, Ground, Journey
 from any2track_algos.optimizers.bptt.collector import Collector
+from any2track_algos.optimizers.bptt.critic import to_freedoms, to_state
 from any2track_algos.optimizers.bptt.drift import Drift
 from any2track_algos.optimizers.bptt.imagination import Imagination
 from any2track_algos.optimizers.bptt.replay import Replay, Starts
@@ -84,6 +86,17 @@ def test_summed_velocities_follow_the_simulators_drift(clips):
     real = episodes.drift(episodes.everyone)
     assert abs(real - starts.circumstances.drift.numpy()).max() > 0.05
     np.testing.assert_allclose(Drift(starts, robots, references).at(20), real, atol=0.006)
+
+
+def test_a_slope_on_a_turn_is_what_turning_the_pelvis_gains(episodes):
+    rng, robot = np.random.default_rng(0), TensorState(torch.from_numpy(episodes.states))
+    gradient, turn = torch.tensor(rng.normal(size=(8, 71))).float(), 1e-3 * rng.normal(size=(8, 3))
+    fields = [COLUMNS["gravity"], COLUMNS["heading"]]
+    moved = [Rotation.from_rotvec(turn).inv().apply(episodes.states[:, f]) - episodes.states[:, f] for f in fields]
+    gain = sum((gradient[:, f].numpy() * move).sum(1) for f, move in zip(fields, moved, strict=True))
+    slopes = to_freedoms(gradient, robot)
+    np.testing.assert_allclose((slopes[:, 35:38].numpy() * turn).sum(1), gain, atol=2e-5)
+    np.testing.assert_allclose(to_freedoms(to_state(slopes, robot), robot), slopes, atol=1e-5)
 
 
 def test_the_world_model_is_symmetric(episodes):
@@ -267,14 +280,16 @@ def test_init_hands_on_the_world_model_and_the_critic(clips, tmp_path):
     for run, name in (base, "ppo"), (heir, "dwl"):
         config, saved = run.read_plan().config, run.read_arrays(CHECKPOINT)
         learner = Imagination(method := tiny(name, config), Library([clips["walk"]]), config, torch.device("cpu"))
-        load_arrays(learner.model.state_dict(prefix="model.") | learner.critic.state_dict(prefix="critic."), saved)
-        plain.append((learner.model.network.to_plain(), learner.critic.to_plain(), saved["rounds"]))
-    (old_model, old_critic, old_rounds), (model, critic, rounds) = plain
-    features, known = (np.random.default_rng(0).normal(0, 0.1, (5, len(each.bypass))) for each in (model, critic))
+        load_arrays(learner.model.state_dict(prefix="model.") | learner.critic.tensors(), saved)
+        critics = [network.to_plain() for network in learner.critic.networks.values()]
+        plain.append((learner.model.network.to_plain(), critics, saved["rounds"]))
+    (old_model, old_critics, old_rounds), (model, critics, rounds) = plain
+    features, known = (np.random.default_rng(0).normal(0, 0.1, (5, len(each.bypass))) for each in (model, critics[0]))
     np.testing.assert_allclose(model(features), old_model(features[:, : len(old_model.bypass)]), atol=1e-3)
     nominal = known.copy()
     nominal[:, method.layout.observations.size :][:, method.layout.columns("dynamics")] = NOMINAL_DYNAMICS
-    np.testing.assert_allclose(critic(known), old_critic(nominal), atol=1e-3)
+    for critic, old_critic in zip(critics, old_critics, strict=True):
+        np.testing.assert_allclose(critic(known), old_critic(nominal), atol=1e-3)
     assert rounds == old_rounds + 1
 
 

@@ -43,3 +43,4 @@ def test_a_checkpoint_of_release_0_1_resumes_with_its_tracker_and_critic(tmp_pat
     assert new["rounds"] == stored["scalars"]["rounds"] + 1
     np.testing.assert_array_equal(new["actor.tracker.weights.0"], old["actor.weights.0"])
     np.testing.assert_array_equal(new["critic.weights.0"], old["critic.weights.0"])
+    np.testing.assert_array_equal(new["slope.gain"], old["critic.gain"])

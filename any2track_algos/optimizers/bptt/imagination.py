@@ -1,7 +1,8 @@
 """Improving the policy inside the world model."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from functools import partial
 from typing import NamedTuple
 
@@ -9,17 +10,16 @@ import numpy as np
 import torch
 from torch import Tensor
 from torch.nn.functional import embedding as take_rows
-from torch.nn.functional import softplus, softshrink
+from torch.nn.functional import softshrink
 
 from any2track_algos.common.at_rest import weights_at_rest
 from any2track_algos.common.course import parameters_of
 from any2track_algos.common.device import constant, rough_products, to_device
 from any2track_algos.common.graphs import Graphed
-from any2track_algos.common.layout import VALUE
-from any2track_algos.common.networks import trunk
 from any2track_algos.common.soap import Soap
 from any2track_algos.method import Method, Stage
 from any2track_algos.optimizers.bptt.circumstances import Ground, Journey
+from any2track_algos.optimizers.bptt.critic import Critic
 from any2track_algos.optimizers.bptt.drift import Drift
 from any2track_algos.optimizers.bptt.replay import Starts
 from any2track_algos.optimizers.bptt.senses import Past, Recall, Senses
@@ -39,27 +39,27 @@ _SURVIVAL_SHARPNESS = 50  # per m
 _FREE_OUTPUT, _SATURATION_COST = 1.5, 0.03
 _GRADIENT_CAP = 3.0  # times the batch's median
 _CRITIC_STRIDE = 4  # neighbouring steps teach the critic little more than one of them does
+_LEAST_SHARE = 1e-12  # a step long after a fall has none
 
 
 class Rollout(NamedTuple):
     rewards: Tensor  # (horizon, N), 1 for a perfect step
     survival: Tensor  # (horizon, N), a soft 0 where the episode would end
     saturation: Tensor  # (horizon, N), how far the actions are pressed into their bounds
-    critic_inputs: list[Tensor]  # of every fourth step
-    final_value: Tensor  # as a share of the best return
+    robots: list[TensorState]  # horizon + 1
+    critic_inputs: list[Tensor]  # of the steps that teach it, then of the last
     losses: dict[str, Tensor]  # the method's own
 
 
 class Imagination:
     def __init__(self, method: Method, library: Library, config: Config, device: torch.device) -> None:
         self._method, self._library, self._config, self._settings = method, library, config, method.settings
-        known = method.layout.observations + method.layout.privileged
-        self.critic = trunk(known, self._settings.critic_widths, VALUE, self._settings.mirrored).to(device)
+        self.critic = Critic(method.layout.observations + method.layout.privileged, self._settings, device)
         self.model = WorldModel(self._settings.model_widths, ExtraInputs.of(config, method)).requires_grad_(False)
         self.model.to(device)
         with warnings.catch_warnings(action="ignore"):  # that a mapped table is read-only
             self._device, self._table = device, torch.from_numpy(library.table).to(device)
-        self.optimizers = {"critic": Soap(self.critic.parameters(), 0.9)}
+        self.optimizers = dict(self.critic.optimizers)
         self._to_targets, self._score = ActionMap(config), Scorer(config.rewards)
         self._best_reward = CONTROL_DT * sum(term.weight for term in config.rewards.values() if term.scale)
 
@@ -94,8 +94,8 @@ class Imagination:
     def _differentiate(
         self, starts: Starts, past: Past, discount: Tensor
     ) -> tuple[dict[str, Sequence[Tensor]], dict[str, Tensor]]:
-        rollout = self._roll_out(starts, past)
-        returns = [rollout.final_value / (1 - discount)]
+        rollout, horizon = self._roll_out(starts, past), self._settings.horizon
+        returns = [self.critic.value(rollout.critic_inputs[-1]) / (1 - discount)]
         for reward, survival in zip(rollout.rewards.unbind()[::-1], rollout.survival.unbind()[::-1], strict=True):
             returns.insert(0, survival * reward.addcmul(returns[0], discount))
         # Past a fall, imagination is nonsense, so those steps do not count.
@@ -103,20 +103,23 @@ class Imagination:
         alive = torch.cat([torch.ones_like(survival[:1]), survival[:-1].cumprod(0)])
         # A saturated tanh passes no gradient, so without this an action that an early, poor model threw there stays.
         saturation = _SATURATION_COST * (alive * rollout.saturation).mean()
-        loss = saturation - returns[0].mean() / self._settings.horizon
-        gradients = {"actor": self.optimizers["actor"].gradients(sum(rollout.losses.values(), loss))}
+        loss = saturation - returns[0].mean() / horizon
+        # How much each step's outcome counts in that loss.
+        shares = (alive * discount ** torch.arange(horizon, device=self._device)[:, None] / -alive.numel())[..., None]
+        beyond = shares[-1] * self.critic.slope(rollout.critic_inputs[-1], rollout.robots[-1])
+        with _steered(rollout.robots[1:], beyond) as on_states:
+            gradients = {"actor": self.optimizers["actor"].gradients(sum(rollout.losses.values(), loss))}
 
-        targets = ((1 - discount) * torch.cat(returns[:-1:_CRITIC_STRIDE]).detach()).clamp(0, 1)
-        logits, weights = self._value_logit(torch.cat(rollout.critic_inputs)), alive[::_CRITIC_STRIDE].flatten()
-        # Cross-entropy, written out: its gradient does not vanish when the critic is confidently wrong.
-        gradients["critic"] = self.optimizers["critic"].gradients(
-            (weights * (softplus(logits) - targets * logits)).mean()
+        taught = _taught_steps(horizon)
+        critics, critic_loss = self.critic.learn(
+            torch.cat(rollout.critic_inputs[: len(taught)]).detach(),
+            TensorState(torch.cat([rollout.robots[t].vector for t in taught]).detach()),
+            values=((1 - discount) * torch.cat([returns[t] for t in taught]).detach()).clamp(0, 1),
+            slopes=torch.cat([on_states[t - 1] / (shares[t - 1] - _LEAST_SHARE) for t in taught]),
+            weights=torch.cat([alive[t - 1] * survival[t - 1] for t in taught]),
         )
-        measures = rollout.losses | {
-            "imagined_reward": (alive * rollout.rewards).sum() / alive.sum(),
-            "critic_loss": (weights * (logits.sigmoid() - targets).square()).mean(),
-        }
-        return gradients, {name: value.detach() for name, value in measures.items()}
+        measures = {"imagined_reward": (alive * rollout.rewards).sum() / alive.sum(), "critic_loss": critic_loss}
+        return gradients | critics, {name: value.detach() for name, value in (rollout.losses | measures).items()}
 
     @weights_at_rest()
     def _roll_out(self, starts: Starts, past: Past) -> Rollout:
@@ -133,18 +136,18 @@ class Imagination:
             if t == 0:
                 told = embedding if self._embedding_tells_model else None
                 journey = Journey(self.model, starts.circumstances, self._ground, told)
-            if t % _CRITIC_STRIDE == 0:
+            if t in _taught_steps(horizon):
                 with torch.no_grad():
                     critic_inputs.append(torch.cat([seen, senses.observe_privileged(view)], dim=1))
             outputs.append(method(seen, embedding))
             actions.append(torch.tanh(outputs[-1]) + noise[t])
             targets.append(self._to_targets(actions[-1], references[t + 1]))
             robots.append(TensorState(journey(robots[-1], targets[-1])))
-            robots[-1].vector.register_hook(_cap_outliers)
-        # Detached, or the policy would learn to please the critic through its last-action input.
-        view = senses.view(robots[-1], actions[-1].detach(), references[horizon:], partial(drift.at, horizon))
+        # The critic gives the state's slope apart. Only the drift, which is no part of the state, takes the value's.
+        last = TensorState(robots[-1].vector.detach())
+        view = senses.view(last, actions[-1].detach(), references[horizon:], partial(drift.at, horizon))
         seen, _ = method.layout.split(senses.observe(view))
-        final_value = self._value_logit(torch.cat([seen, senses.observe_privileged(view)], dim=1)).sigmoid()
+        critic_inputs.append(torch.cat([seen, senses.observe_privileged(view)], dim=1))
 
         # Every step is scored in one call.
         step = Step(
@@ -160,11 +163,7 @@ class Imagination:
         rewards = self._score(step).sum(1) / self._best_reward
         saturation = softshrink(torch.stack(outputs), _FREE_OUTPUT).abs().sum(2)
         survival = self._survival(step).view(horizon, -1)
-        return Rollout(rewards.view(horizon, -1), survival, saturation, critic_inputs, final_value, recall.losses)
-
-    def _value_logit(self, inputs: Tensor) -> Tensor:
-        """Logit of the return to come, as a share of the best. Unbounded, a value could chase its own estimate away."""
-        return self.critic(inputs)[:, 0]
+        return Rollout(rewards.view(horizon, -1), survival, saturation, robots, critic_inputs, recall.losses)
 
     def _survival(self, step: Step) -> Tensor:
         """The height rule made smooth. A falling robot breaks it long before the rule on link errors."""
@@ -177,6 +176,26 @@ class Imagination:
 
     def _references(self, starts: Starts) -> list[TensorReference]:
         return [TensorReference(frame) for frame in take_rows(starts.rows, self._table)]
+
+
+def _taught_steps(horizon: int) -> range:
+    """Those that the critic learns from. The first state is given, so no gradient reaches it."""
+    return range(1, max(horizon, 2), _CRITIC_STRIDE)
+
+
+@contextmanager
+def _steered(robots: Sequence[TensorState], last: Tensor) -> Iterator[dict[int, Tensor]]:
+    """During a backward pass, the last state's gradient is `last`, and each is capped. Yields them, by index."""
+    gradients: dict[int, Tensor] = {}
+
+    def steer(index: int, gradient: Tensor) -> Tensor:
+        gradients[index] = _cap_outliers(last if index == len(robots) - 1 else gradient)
+        return gradients[index]
+
+    with ExitStack() as hooks:
+        for index, robot in enumerate(robots):
+            hooks.enter_context(robot.vector.register_hook(partial(steer, index)))
+        yield gradients
 
 
 def _cap_outliers(gradient: Tensor) -> Tensor:

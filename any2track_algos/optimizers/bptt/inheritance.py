@@ -9,9 +9,9 @@ from typing import Any
 from torch import nn
 
 from any2track_algos.common.layout import Layout
-from any2track_algos.common.networks import Trunk
 from any2track_algos.common.run_folder import CHECKPOINT, Arrays, RunFolder
 from any2track_algos.common.tensors import load_arrays
+from any2track_algos.optimizers.bptt.critic import Critic
 from any2track_algos.optimizers.bptt.world_model import ExtraInputs, WorldModel
 from any2track_envs.config import Config
 from any2track_envs.world.disturbances import NOMINAL_DYNAMICS
@@ -29,15 +29,17 @@ class Inheritance:
     def give_model(self, model: WorldModel) -> None:
         model.network.load_plain(self._model.network.to_plain().widened(model.network.inputs.size))
 
-    def give_critic(self, critic: Trunk, layout: Layout, config: Config) -> None:
-        same_inputs = self._run.read_plan().config.privileged_observations == config.privileged_observations
-        if not (same_inputs and self._load(old := copy.deepcopy(critic), "critic.")):
+    def give_critic(self, critic: Critic, layout: Layout, config: Config) -> None:
+        if self._run.read_plan().config.privileged_observations != config.privileged_observations:
             return
-        plain = old.to_plain()
-        if "dynamics" in layout.privileged_terms:  # weights on inputs that never varied have drifted
-            columns, first = layout.columns("dynamics"), layout.observations.size
-            plain.hold(slice(first + columns.start, first + columns.stop), NOMINAL_DYNAMICS)
-        critic.load_plain(plain)
+        for name, network in critic.networks.items():
+            if not self._load(old := copy.deepcopy(network), f"{name}."):
+                continue
+            plain = old.to_plain()
+            if "dynamics" in layout.privileged_terms:  # weights on inputs that never varied have drifted
+                columns, first = layout.columns("dynamics"), layout.observations.size
+                plain.hold(slice(first + columns.start, first + columns.stop), NOMINAL_DYNAMICS)
+            network.load_plain(plain)
 
     def _load(self, network: nn.Module, prefix: str) -> bool:
         try:

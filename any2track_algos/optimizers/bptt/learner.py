@@ -101,7 +101,7 @@ class BpttLearner(Learner):
             if (inheritance := Inheritance(self._settings)).exists:
                 inheritance.give_critic(self._imagination.critic, self.method.layout, config)
             self._rounds = team.from_leader(lambda: inheritance.rounds)
-        team.copy_leader([*self.method.state_dict().values(), *self._imagination.critic.state_dict().values()])
+        team.copy_leader([*self.method.state_dict().values(), *self._imagination.critic.tensors().values()])
         self.average.load_state_dict(self.method.state_dict())
         self._budget.steps += FILL_STEPS * self._settings.num_envs
         self._enter(0)
@@ -111,20 +111,28 @@ class BpttLearner(Learner):
             saved = self._upgraded(saved)
         load_arrays(self.method.state_dict(prefix="actor."), saved)
         self._enter(self.method.stage, saved)
-        load_arrays(self._tensors(), saved)
+        load_arrays(self._tensors(), self._with_slopes(saved))
         self._rounds, self._stage_rounds = int(saved["rounds"]), int(saved["stage_rounds"])
 
     def _upgraded(self, old: Arrays) -> Arrays:
         """From a checkpoint of release 0.1, which held the tracker alone and a model blind to disturbances."""
         self._collector.call("begin")
         self._enter(0)
-        saved = self.save()
+        saved = {name: array for name, array in self.save().items() if not name.startswith("slope")}
         blind = any(self._imagination.model.extra_inputs)  # such a model is learned again, with a new warm-up
         for name, array in old.items():
             owner, _, rest = name.partition(".")
             if not (blind and owner.startswith("model")):
                 saved[f"{owner}.tracker.{rest}" if owner in ("actor", "average") else name] = array
         return saved | {"stage_rounds": old["rounds"] * (not blind)}
+
+    def _with_slopes(self, saved: Arrays) -> Arrays:
+        """A checkpoint whose critic has only values gets new slopes, with inputs that are standardised alike."""
+        if "slope.bypass" in saved:
+            return saved
+        new = {name: array for name, array in to_arrays(self._tensors()).items() if name.startswith("slope")}
+        buffers = dict(self._imagination.critic.networks["critic"].named_buffers())
+        return saved | new | {f"slope.{name}": saved[f"critic.{name}"] for name in buffers}
 
     def _enter(self, index: int, saved: Arrays | None = None) -> None:
         self._course.enter(index)
@@ -137,7 +145,7 @@ class BpttLearner(Learner):
 
     def _tensors(self) -> dict[str, torch.Tensor]:
         tensors = self.method.state_dict(prefix="actor.") | self.average.state_dict(prefix="average.")
-        tensors |= self._imagination.critic.state_dict(prefix="critic.")
+        tensors |= self._imagination.critic.tensors()
         for name, optimizer in self._imagination.optimizers.items():
             tensors |= optimizer.named_state(f"{name}_optimizer")
         return tensors

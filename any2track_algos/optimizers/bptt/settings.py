@@ -54,7 +54,7 @@ class BpttSettings(DeviceSettings):
     """Rounds over which collect_steps, both batches and the discount grow to their settings."""
 
     critic_widths: Widths = (256, 128)
-    """Hidden layers of the critic, which values the end of an imagined window."""
+    """Hidden layers of the critic's two networks, for the value and the slopes at the end of an imagined window."""
     policy_batch: PositiveInt = 192
     """Imagined windows per update of the policy."""
     horizon: Annotated[int, Field(ge=1, le=256)] = 16

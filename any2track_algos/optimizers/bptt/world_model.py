@@ -34,11 +34,11 @@ _UNITS = {
 }
 STATE_UNITS = np.array([_UNITS[name] for name, size in FIELDS.items() for _ in range(size)], np.float32)
 
-# What the network puts out, with sizes and typical values: changes of velocity, then corrections to the integration.
-_OUTPUTS = {"ang_vel": (3, 0.7), "joint_vel": (NUM_JOINTS, 2.5), "lin_vel": (3, 0.15)}
-_OUTPUTS |= {"turn": (3, 0.005), "joint_pos": (NUM_JOINTS, 0.015), "height": (1, 0.002)}
-_OUTPUT_SIZES = [size for size, _ in _OUTPUTS.values()]
-_OUTPUT_SCALE = np.array([scale for size, scale in _OUTPUTS.values() for _ in range(size)], np.float32)
+# The ways in which a state can change. The network puts out changes of velocity, then corrections to the integration.
+FREEDOMS = {"ang_vel": 3, "joint_vel": NUM_JOINTS, "lin_vel": 3, "turn": 3, "joint_pos": NUM_JOINTS, "height": 1}
+_TYPICAL = {"ang_vel": 0.7, "joint_vel": 2.5, "lin_vel": 0.15, "turn": 0.005, "joint_pos": 0.015, "height": 0.002}
+_OUTPUT_SIZES = list(FREEDOMS.values())
+_OUTPUT_SCALE = np.array([_TYPICAL[name] for name, size in FREEDOMS.items() for _ in range(size)], np.float32)
 _NEW_VELOCITY_SHARE = 0.75  # of the velocity's change that moves the pose within the step
 _SPREAD_WEIGHT, _DELAY_WEIGHT = 0.1, 0.3
 _TYPICAL_SPREAD, _TYPICAL_LATENESS = 0.5, 0.05  # of an embedding, and in rad
@@ -87,7 +87,7 @@ class WorldModel(nn.Module):
     def __init__(self, widths: Sequence[int], extra_inputs: ExtraInputs) -> None:
         super().__init__()
         self.extra_inputs = extra_inputs
-        self.network = MirroredMlp(_feature_mirror(extra_inputs), widths, _output_mirror())
+        self.network = MirroredMlp(_feature_mirror(extra_inputs), widths, freedom_features().halves)
         guesses_delay = extra_inputs.embedding and extra_inputs.delay
         self.delay_head = nn.Linear(extra_inputs.embedding, 1) if guesses_delay else None
 
@@ -157,10 +157,10 @@ def _feature_mirror(extra_inputs: ExtraInputs) -> Halves:
     return (own + extra_inputs.features(rng, len(states))).halves
 
 
-def _output_mirror() -> Halves:
+def freedom_features() -> Features:
     def outputs(rates: State, poses: State) -> list[np.ndarray]:
         return [rates.ang_vel, rates.joint_vel, rates.lin_vel, poses.ang_vel, poses.joint_pos, poses.height]
 
     rng = np.random.default_rng(0)
     samples = random_states(rng), random_states(rng)
-    return Halves.between(outputs(*map(State, samples)), outputs(*(State(mirror_states(s)) for s in samples)))
+    return Features(outputs(*map(State, samples)), outputs(*(State(mirror_states(s)) for s in samples)))
