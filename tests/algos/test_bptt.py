@@ -191,6 +191,15 @@ def test_actions_that_are_stuck_at_their_bounds_come_back(episodes):
     assert (bias[:-1] < 99.98).all()  # the last slot is padding
 
 
+def test_every_imagined_pose_has_a_gradient_when_the_policy_sees_a_noisy_copy(clips):
+    episodes = started(clips, sensor_noise=1)
+    method = tiny("ppo", episodes.config)
+    imagination = Imagination(method, episodes.library, episodes.config, CPU)
+    imagination.begin_stage(method.stages()[0])
+    starts = to_device(imagination._looking_ahead(arrays_of(episodes), TINY["horizon"]), CPU)
+    assert all(robot.pose.links.requires_grad for robot in imagination._roll_out(starts, Past()).robots[1:])
+
+
 def test_imagined_sensors_have_the_environments_errors(clips):
     episodes = started({"stand": clips["stand"]}, count=400, sensor_noise=1, joint_offset=0.05)
     starts, frames = starts_of(episodes), episodes.library.lookahead(episodes.rows)

@@ -8,7 +8,6 @@ the windows (dual heuristic programming: Werbos, 1992).
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor
 from torch.linalg import cross
@@ -18,11 +17,10 @@ from any2track_algos.common.layout import VALUE, Features
 from any2track_algos.common.networks import OUTPUT_SCALE, trunk
 from any2track_algos.common.soap import Soap
 from any2track_algos.optimizers.bptt.tensor_state import TensorState
-from any2track_algos.optimizers.bptt.world_model import FREEDOMS, freedom_features
+from any2track_algos.optimizers.bptt.world_model import FREEDOMS, by_freedom, freedom_features
 
 # Typical slopes of the return, in perfect steps for a unit of each freedom.
-_TYPICAL = {"ang_vel": 0.7, "joint_vel": 0.12, "lin_vel": 2, "turn": 8, "joint_pos": 2.5, "height": 25}
-_UNITS = np.array([_TYPICAL[name] for name, size in FREEDOMS.items() for _ in range(size)], np.float32)
+_UNITS = by_freedom(ang_vel=0.7, joint_vel=0.12, lin_vel=2, turn=8, joint_pos=2.5, height=25)
 _OUTLYING = 2.0  # in those units
 
 
@@ -50,21 +48,24 @@ class Critic:
         return to_state(self._slope(inputs) * robot.constant(_UNITS / OUTPUT_SCALE), robot)
 
     def learn(
-        self, inputs: Tensor, robot: TensorState, values: Tensor, slopes: Tensor, weights: Tensor
+        self, inputs: Tensor, robot: TensorState, values: Tensor, slopes: Tensor, alive: Tensor
     ) -> tuple[dict[str, Sequence[Tensor]], Tensor]:
-        """The gradients that fit both networks to what followed from `robot`, and the values' squared error."""
+        """The gradients that fit both networks to what followed from `robot`, and the values' squared error.
+
+        `values` and `slopes` are as `value` and `slope` give them. `alive` (2, N) is before and after reaching `robot`.
+        """
         logits, goal = self._value(inputs)[:, 0], to_freedoms(slopes, robot) / robot.constant(_UNITS)
         misses = smooth_l1_loss(
             self._slope(inputs) / OUTPUT_SCALE, goal.nan_to_num(0, 0, 0), reduction="none", beta=_OUTLYING
         )
         # Cross-entropy, written out: its gradient does not vanish when the critic is confidently wrong.
-        losses = {"critic": softplus(logits) - values * logits, "slope": misses.mean(1)}
-        gradients = {name: self.optimizers[name].gradients((weights * loss).mean()) for name, loss in losses.items()}
-        return gradients, (weights * (logits.sigmoid() - values).square()).mean()
+        losses = {"critic": alive[1] * (softplus(logits) - values * logits), "slope": alive[0] * misses.mean(1)}
+        gradients = {name: self.optimizers[name].gradients(loss.mean()) for name, loss in losses.items()}
+        return gradients, (alive[1] * (logits.sigmoid() - values).square()).mean()
 
 
 def to_freedoms(gradient: Tensor, robot: TensorState) -> Tensor:
-    """Those on gravity and heading become one on a turn of the pelvis, which is the same whichever way it faces."""
+    """A state's gradient by `FREEDOMS`. That on a turn of the pelvis is the same whichever way the robot faces."""
     on = TensorState(gradient)
     turn = cross(on.heading, robot.heading) + cross(on.gravity, robot.gravity)
     return torch.cat([on.ang_vel, on.joint_vel, on.lin_vel, turn, on.joint_pos, on.height], dim=1)

@@ -54,6 +54,10 @@ class Rollout(NamedTuple):
 class Imagination:
     def __init__(self, method: Method, library: Library, config: Config, device: torch.device) -> None:
         self._method, self._library, self._config, self._settings = method, library, config, method.settings
+        self._horizon = max(self._settings.horizon, 2)
+        self._taught = range(
+            1, self._horizon, _CRITIC_STRIDE
+        )  # steps that teach the critic; no gradient reaches step 0
         self.critic = Critic(method.layout.observations + method.layout.privileged, self._settings, device)
         self.model = WorldModel(self._settings.model_widths, ExtraInputs.of(config, method)).requires_grad_(False)
         self.model.to(device)
@@ -85,7 +89,7 @@ class Imagination:
 
     def improve(self, starts: Starts, past: Past, rate: float, discount: float) -> dict[str, Tensor]:
         """Take one step for the policy, up the imagined return, and one for the critic, towards it."""
-        gradients, measures = self._gradients(self._looking_ahead(starts, self._settings.horizon), past, discount)
+        gradients, measures = self._gradients(self._looking_ahead(starts, self._horizon), past, discount)
         for name, gradient in gradients.items():
             self.optimizers[name].step(gradient, rate)
         return measures
@@ -94,7 +98,7 @@ class Imagination:
     def _differentiate(
         self, starts: Starts, past: Past, discount: Tensor
     ) -> tuple[dict[str, Sequence[Tensor]], dict[str, Tensor]]:
-        rollout, horizon = self._roll_out(starts, past), self._settings.horizon
+        rollout, horizon = self._roll_out(starts, past), self._horizon
         returns = [self.critic.value(rollout.critic_inputs[-1]) / (1 - discount)]
         for reward, survival in zip(rollout.rewards.unbind()[::-1], rollout.survival.unbind()[::-1], strict=True):
             returns.insert(0, survival * reward.addcmul(returns[0], discount))
@@ -104,26 +108,26 @@ class Imagination:
         # A saturated tanh passes no gradient, so without this an action that an early, poor model threw there stays.
         saturation = _SATURATION_COST * (alive * rollout.saturation).mean()
         loss = saturation - returns[0].mean() / horizon
-        # How much each step's outcome counts in that loss.
+        # That loss's derivative by the return from each step on, which is negative.
         shares = (alive * discount ** torch.arange(horizon, device=self._device)[:, None] / -alive.numel())[..., None]
         beyond = shares[-1] * self.critic.slope(rollout.critic_inputs[-1], rollout.robots[-1])
         with _steered(rollout.robots[1:], beyond) as on_states:
             gradients = {"actor": self.optimizers["actor"].gradients(sum(rollout.losses.values(), loss))}
 
-        taught = _taught_steps(horizon)
+        taught = self._taught
         critics, critic_loss = self.critic.learn(
-            torch.cat(rollout.critic_inputs[: len(taught)]).detach(),
+            torch.cat(rollout.critic_inputs[:-1]).detach(),
             TensorState(torch.cat([rollout.robots[t].vector for t in taught]).detach()),
             values=((1 - discount) * torch.cat([returns[t] for t in taught]).detach()).clamp(0, 1),
             slopes=torch.cat([on_states[t - 1] / (shares[t - 1] - _LEAST_SHARE) for t in taught]),
-            weights=torch.cat([alive[t - 1] * survival[t - 1] for t in taught]),
+            alive=torch.cat([alive[t - 1 : t + 1] for t in taught], dim=1),
         )
         measures = {"imagined_reward": (alive * rollout.rewards).sum() / alive.sum(), "critic_loss": critic_loss}
         return gradients | critics, {name: value.detach() for name, value in (rollout.losses | measures).items()}
 
     @weights_at_rest()
     def _roll_out(self, starts: Starts, past: Past) -> Rollout:
-        horizon, method, senses = self._settings.horizon, self._method, Senses(self._world, starts)
+        horizon, method, senses = self._horizon, self._method, Senses(self._world, starts)
         references, recall = self._references(starts), Recall(method, senses, past)
         noise = self._settings.imagination_noise * torch.randn(horizon, *starts.last_actions.shape, device=self._device)
         robots, actions = [TensorState(starts.states)], [starts.last_actions]
@@ -136,9 +140,8 @@ class Imagination:
             if t == 0:
                 told = embedding if self._embedding_tells_model else None
                 journey = Journey(self.model, starts.circumstances, self._ground, told)
-            if t in _taught_steps(horizon):
-                with torch.no_grad():
-                    critic_inputs.append(torch.cat([seen, senses.observe_privileged(view)], dim=1))
+            if t in self._taught:  # not under no_grad, which would leave the cached pose and drift without gradients
+                critic_inputs.append(torch.cat([seen, senses.observe_privileged(view)], dim=1))
             outputs.append(method(seen, embedding))
             actions.append(torch.tanh(outputs[-1]) + noise[t])
             targets.append(self._to_targets(actions[-1], references[t + 1]))
@@ -176,11 +179,6 @@ class Imagination:
 
     def _references(self, starts: Starts) -> list[TensorReference]:
         return [TensorReference(frame) for frame in take_rows(starts.rows, self._table)]
-
-
-def _taught_steps(horizon: int) -> range:
-    """Those that the critic learns from. The first state is given, so no gradient reaches it."""
-    return range(1, max(horizon, 2), _CRITIC_STRIDE)
 
 
 @contextmanager

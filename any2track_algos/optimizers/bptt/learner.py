@@ -111,7 +111,8 @@ class BpttLearner(Learner):
             saved = self._upgraded(saved)
         load_arrays(self.method.state_dict(prefix="actor."), saved)
         self._enter(self.method.stage, saved)
-        load_arrays(self._tensors(), self._with_slopes(saved))
+        saved = saved if "slope.bypass" in saved else self._with_slopes(saved)
+        load_arrays(self._tensors(), saved)
         self._rounds, self._stage_rounds = int(saved["rounds"]), int(saved["stage_rounds"])
 
     def _upgraded(self, old: Arrays) -> Arrays:
@@ -128,10 +129,10 @@ class BpttLearner(Learner):
 
     def _with_slopes(self, saved: Arrays) -> Arrays:
         """A checkpoint whose critic has only values gets new slopes, with inputs that are standardised alike."""
-        if "slope.bypass" in saved:
-            return saved
+        team.copy_leader(self._imagination.critic.tensors().values())
         new = {name: array for name, array in to_arrays(self._tensors()).items() if name.startswith("slope")}
         buffers = dict(self._imagination.critic.networks["critic"].named_buffers())
+        new["stage_rounds"] = saved["stage_rounds"].clip(max=self._settings.warmup_rounds)  # the policy ramps up anew
         return saved | new | {f"slope.{name}": saved[f"critic.{name}"] for name in buffers}
 
     def _enter(self, index: int, saved: Arrays | None = None) -> None:

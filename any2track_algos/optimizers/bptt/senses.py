@@ -75,8 +75,8 @@ class Recall:
         if self._held and not self._oracle:
             return self._embedding
         method = self._method
-        with torch.set_grad_enabled(self._oracle):
-            privileged = method.standardise_privileged(self._senses.observe_privileged(view))
+        privileged = method.standardise_privileged(self._senses.observe_privileged(view))
+        privileged = privileged if self._oracle else privileged.detach()  # no_grad would spoil the cached pose
         self._embedding = method.embed_fairly(Moments(seen, self._history, privileged))
         if self._first:
             remembered = privileged if self._past.privileged is None else self._past.privileged

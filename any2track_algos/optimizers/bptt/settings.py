@@ -41,7 +41,7 @@ class BpttSettings(DeviceSettings):
     model_window: Annotated[int, Field(ge=1, le=32)] = 3
     """Steps that the world model predicts open loop while it learns."""
     hard_windows: Annotated[float, Field(ge=0, le=1)] = 0.5
-    """Share of the world model's windows that show a robot in trouble."""
+    """Share of the world model's windows that are drawn where a robot was in trouble."""
     model_updates: PositiveInt = 2
     """Updates of the world model per round."""
     model_rate: PositiveFloat = 6e-3
@@ -58,7 +58,7 @@ class BpttSettings(DeviceSettings):
     policy_batch: PositiveInt = 192
     """Imagined windows per update of the policy."""
     horizon: Annotated[int, Field(ge=1, le=256)] = 16
-    """Steps in an imagined window."""
+    """Steps in an imagined window. The critic needs two, so 1 counts as 2."""
     hard_starts: Annotated[float, Field(ge=0, le=1)] = 0.6
     """Share of imagined windows that start shortly before a real robot got into trouble."""
     discount: Share = 0.982

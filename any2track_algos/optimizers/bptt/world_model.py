@@ -34,11 +34,17 @@ _UNITS = {
 }
 STATE_UNITS = np.array([_UNITS[name] for name, size in FIELDS.items() for _ in range(size)], np.float32)
 
-# The ways in which a state can change. The network puts out changes of velocity, then corrections to the integration.
+# The ways in which a state can change, with their sizes.
 FREEDOMS = {"ang_vel": 3, "joint_vel": NUM_JOINTS, "lin_vel": 3, "turn": 3, "joint_pos": NUM_JOINTS, "height": 1}
-_TYPICAL = {"ang_vel": 0.7, "joint_vel": 2.5, "lin_vel": 0.15, "turn": 0.005, "joint_pos": 0.015, "height": 0.002}
+
+
+def by_freedom(**values: float) -> np.ndarray:
+    return np.array([values[name] for name, size in FREEDOMS.items() for _ in range(size)], np.float32)
+
+
+# Typical outputs of the network: changes of velocity, then corrections to the integration.
+_OUTPUT_SCALE = by_freedom(ang_vel=0.7, joint_vel=2.5, lin_vel=0.15, turn=0.005, joint_pos=0.015, height=0.002)
 _OUTPUT_SIZES = list(FREEDOMS.values())
-_OUTPUT_SCALE = np.array([_TYPICAL[name] for name, size in FREEDOMS.items() for _ in range(size)], np.float32)
 _NEW_VELOCITY_SHARE = 0.75  # of the velocity's change that moves the pose within the step
 _SPREAD_WEIGHT, _DELAY_WEIGHT = 0.1, 0.3
 _TYPICAL_SPREAD, _TYPICAL_LATENESS = 0.5, 0.05  # of an embedding, and in rad
