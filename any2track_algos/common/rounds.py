@@ -45,8 +45,9 @@ class InRounds(Algorithm):
             written, last = -np.inf, False
             while not last:
                 measures = learner.update()
-                last = budget.settle() or (budget.spent == 1 and learner.in_last_stage)
-                budget.log(measures)  # only now do its steps count every process's
+                budget.settle()  # so that the log counts every process's steps
+                budget.log(measures)
+                last = budget.settle() or (budget.spent == 1 and learner.in_last_stage)  # a listener may ask to stop
                 seconds = budget.seconds
                 if team.leads() and (last or seconds - written >= _CHECKPOINT_SECONDS):
                     # The policy goes first: a checkpoint that says the run is over then always has its policy.
