@@ -55,9 +55,8 @@ class Imagination:
     def __init__(self, method: Method, library: Library, config: Config, device: torch.device) -> None:
         self._method, self._library, self._config, self._settings = method, library, config, method.settings
         self._horizon = max(self._settings.horizon, 2)
-        self._taught = range(
-            1, self._horizon, _CRITIC_STRIDE
-        )  # steps that teach the critic; no gradient reaches step 0
+        # The steps that teach the critic. No gradient reaches step 0.
+        self._taught = range(1, self._horizon, _CRITIC_STRIDE)
         self.critic = Critic(method.layout.observations + method.layout.privileged, self._settings, device)
         self.model = WorldModel(self._settings.model_widths, ExtraInputs.of(config, method)).requires_grad_(False)
         self.model.to(device)
